@@ -1,0 +1,2 @@
+// Package snapshot is what an agent measures on its node, and its encoding.
+package snapshot
