@@ -1,2 +1,0 @@
-// Package snapshot is what an agent measures on its node, and its encoding.
-package snapshot

@@ -1,0 +1,63 @@
+// Package subject names nodes and the NATS subjects that fleetload uses.
+package subject
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Prefix is the start of a family of subjects that end in a node's name.
+type Prefix string
+
+// The families of subjects, and the subjects that stand alone.
+const (
+	Snapshot   Prefix = "fleetload.v1.snapshot."
+	Inquiry    Prefix = "fleetload.v1.inquiry."
+	Receipt    Prefix = "fleetload.v1.receipt."
+	NodeView   Prefix = "fleetload.v1.view.node."
+	FleetView         = "fleetload.v1.view.fleet"
+	AllViews          = "fleetload.v1.view.>"
+	AllEvents         = "fleetload.v1.event.>"
+	AllSources        = "fleetload.v1.allocation.*"
+)
+
+// A dot would split the name over several tokens, and no name holds a tilde.
+const dotInSubject = "~"
+
+// For returns the subject for a node whose name is normalised.
+func (p Prefix) For(node string) string {
+	return string(p) + strings.ReplaceAll(node, ".", dotInSubject)
+}
+
+// Any returns the wildcard that matches the subject of every node.
+func (p Prefix) Any() string { return string(p) + "*" }
+
+// Has reports whether a subject belongs to the family.
+func (p Prefix) Has(subject string) bool { return strings.HasPrefix(subject, string(p)) }
+
+// Node returns the name of the node that a subject of this family is for.
+func (p Prefix) Node(subject string) (string, error) {
+	return NodeName(strings.ReplaceAll(strings.TrimPrefix(subject, string(p)), dotInSubject, "."))
+}
+
+// RunReceipt returns the subject on which one run of an agent is answered.
+func RunReceipt(node string, run uint64) string {
+	return Receipt.For(node) + "." + strconv.FormatUint(run, 16)
+}
+
+const maxNameBytes = 253 // As in DNS.
+
+// NodeName returns the one spelling of a node's name: lower case, with no final dot.
+func NodeName(name string) (string, error) {
+	normal := strings.TrimSuffix(strings.ToLower(strings.TrimSpace(name)), ".")
+	if normal == "" || len(normal) > maxNameBytes || !isAlphanumeric(rune(normal[0])) || strings.ContainsFunc(normal, isForeign) {
+		return "", fmt.Errorf("%.64q is not a node name: start with a letter or digit, and use up to %d letters, digits, dots, dashes and underscores",
+			name, maxNameBytes)
+	}
+	return normal, nil
+}
+
+func isAlphanumeric(r rune) bool { return 'a' <= r && r <= 'z' || '0' <= r && r <= '9' }
+
+func isForeign(r rune) bool { return !isAlphanumeric(r) && r != '.' && r != '-' && r != '_' }

@@ -1,0 +1,30 @@
+package subject_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/fleetload/fleetload/shared/subject"
+)
+
+func TestANameIsOneSubjectToken(t *testing.T) {
+	name, err := subject.NodeName(" GPU-01.Lab.example. ")
+	require.NoError(t, err)
+	assert.Equal(t, "gpu-01.lab.example", name)
+
+	s := subject.Snapshot.For(name)
+	assert.Equal(t, "fleetload.v1.snapshot.gpu-01~lab~example", s)
+	back, err := subject.Snapshot.Node(s)
+	require.NoError(t, err)
+	assert.Equal(t, name, back)
+}
+
+func TestNamesThatCouldActAsSyntaxAreRefused(t *testing.T) {
+	for _, name := range []string{"", ".", "*", "a>", "a b", "a~b", "a\r\nPUB", "-flag", "a\x00", "é", strings.Repeat("n", 254)} {
+		_, err := subject.NodeName(name)
+		require.ErrorContains(t, err, "is not a node name", "%q", name)
+	}
+}
