@@ -1,0 +1,112 @@
+// Package workload finds and measures what runs on a machine, from cgroups v1,
+// v2 or both: containers, Kubernetes pods, Slurm jobs, YARN containers and
+// logged-in users.
+//
+// While the collector's state is OK the list is complete: it has every workload
+// that existed when Read began. Nothing is counted twice. A container in a pod
+// or a job is part of it, and a workload in a user's slice is subtracted from
+// the user. A Reader's counters never fall while their instance stays the same,
+// and what cannot be read is left unknown.
+//
+// No command line, environment or memory map is ever read.
+package workload
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"sync"
+
+	"github.com/fleetload/fleetload/shared/frame"
+	"github.com/fleetload/fleetload/shared/snapshot"
+)
+
+// Reader reads one machine's workloads. It is safe for concurrent use.
+type Reader struct {
+	root        string
+	foreignPIDs bool
+
+	mu         sync.Mutex
+	tree       *tree
+	files      *files
+	limits     *limits
+	names      *names
+	workloads  []*workload
+	byIdentity map[identity]*workload
+	failures   int64
+}
+
+// NewReader returns a Reader of the machine whose proc/ and sys/ are under
+// root, normally "/".
+func NewReader(root string) *Reader {
+	files := newFiles()
+	return &Reader{
+		root:        root,
+		foreignPIDs: hasForeignPIDs(root),
+		tree:        newTree(filepath.Join(root, "sys/fs/cgroup"), files),
+		files:       files,
+		limits:      newLimits(files),
+		names:       newNames(root),
+	}
+}
+
+// Read returns the Workload items and the Collector item. The only thing it
+// waits for is users' names; if ctx ends first, it gives their uids.
+func (r *Reader) Read(ctx context.Context) []snapshot.Item {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+
+	err := r.discover()
+	r.files.forget()
+	r.limits.forget()
+
+	items := make([]snapshot.Item, 0, len(r.workloads)+1)
+	users := make([]string, 0, len(r.workloads))
+	for _, w := range r.workloads {
+		before := w.cpuMicros.highWater
+		readings := w.measure(r.files, r.limits)
+		cpuNow, cpuKnown := readings.Get(snapshot.WorkloadCPUMicros)
+		w.listed = r.isAlive(w, cpuKnown, w.measured && cpuNow > before)
+		w.measured = true
+		if w.listed {
+			items = append(items, snapshot.Item{Key: w.key, Readings: readings})
+			users = append(users, r.ownerOf(w))
+		}
+	}
+	r.names.resolve(ctx, users)
+	for i, user := range users {
+		items[i].User = user
+	}
+	return append(items, r.collector(err))
+}
+
+// discover updates the list of workloads, which an error may leave incomplete.
+func (r *Reader) discover() error {
+	changed, err := r.tree.refresh()
+	if changed {
+		r.workloads = regroup(r.tree.top, r.byIdentity)
+		r.byIdentity = make(map[identity]*workload, len(r.workloads))
+		for _, w := range r.workloads {
+			r.byIdentity[w.identity] = w
+		}
+	}
+	return err
+}
+
+func (r *Reader) collector(err error) snapshot.Item {
+	item := snapshot.Item{Key: frame.Key{Kind: snapshot.Collector, ID: snapshot.WorkloadCollector}}
+	if err != nil {
+		r.failures++
+		item.State = snapshot.Failed
+		item.Detail = fmt.Sprintf("list cgroups: %v; the agent needs to read the host's /sys/fs/cgroup", err)
+	}
+	item.Set(snapshot.CollectorFailures, r.failures)
+	return item
+}
+
+// Close releases the Reader's descriptors. It must not be used afterwards.
+func (r *Reader) Close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tree.close()
+}
