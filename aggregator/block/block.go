@@ -2,11 +2,12 @@
 //
 // A round trip is exact: every row comes back, in order, with the same columns
 // known and the same values, whatever they are. Only parts that know nothing
-// are dropped. Equal rows give equal bytes on every platform.
+// are dropped. The same rows give the same bytes on every platform.
 //
-// Decoding never panics, and it checks the outline of the whole block against
-// [MaxRows] and [MaxValues] before it makes room for rows. Blocks carry no
-// checksum, so damage that leaves the outline intact can yield wrong values.
+// Decoding never panics, and makes room for rows only once the outline of the
+// whole block has proved sound and within [MaxRows] and [MaxValues]. Series
+// that are not selected are skipped unread. Blocks carry no checksum, so damage
+// that leaves the outline intact can yield wrong values.
 //
 // The bytes are described in docs/blocks.md.
 package block

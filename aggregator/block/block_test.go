@@ -1,12 +1,14 @@
 package block_test
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
@@ -143,4 +145,37 @@ func TestRoundTrip(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestIDsOrderByTimeThenRunThenSeq(t *testing.T) {
+	ids := []block.ID{{Time: -1, Run: 9, Seq: 9}, {Run: 1, Seq: 9}, {Run: math.MaxUint64}, {Run: math.MaxUint64, Seq: 1}}
+	for i, a := range ids {
+		for j, b := range ids {
+			assert.Equal(t, cmp.Compare(i, j), a.Compare(b), "%v and %v", a, b)
+		}
+	}
+}
+
+func TestDecoderReusesItsMemory(t *testing.T) {
+	blocks := [][]byte{block.Append(nil, goldenRows(), block.Packed), block.Append(nil, simulate(30, 5), block.Fast)}
+	var d block.Decoder
+	assert.Zero(t, testing.AllocsPerRun(5, func() {
+		for _, data := range blocks {
+			_, err := d.Decode(data, nil)
+			require.NoError(t, err)
+		}
+	}))
+}
+
+func TestAppendRefusesWhatCouldNotBeRead(t *testing.T) {
+	wide := block.Row{Frame: frame.Frame{Values: make([]int64, 1<<14)}}
+	rows := slices.Repeat([]block.Row{wide}, block.MaxValues>>14+1)
+	assert.Panics(t, func() { block.Append(nil, rows, block.Fast) })
+}
+
+// The simulated rows hold about 0.69 bytes of noise per value.
+func TestPackedComesCloseToTheEntropy(t *testing.T) {
+	rows := simulate(1440, 2)
+	size := len(block.Append(nil, rows, block.Packed))
+	assert.Less(t, float64(size)/float64(len(rows)*len(rows[0].Values)), 0.75)
 }

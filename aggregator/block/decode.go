@@ -16,9 +16,9 @@ func Decode(data []byte, want Selector) ([]Row, error) {
 // Decoder decodes one block after another in the same memory. The zero value
 // is ready to use. It is not safe for concurrent use.
 type Decoder struct {
-	codec   seriesCodec
 	outline outline
 	layout  layout
+	ids     table
 	series  []int64
 }
 
@@ -29,7 +29,6 @@ func (d *Decoder) Decode(data []byte, want Selector) ([]Row, error) {
 	if err := d.outline.read(data, want); err != nil {
 		return nil, err
 	}
-	d.codec.encoding = d.outline.encoding
 	rows := d.layout.arrange(&d.outline)
 	if !d.fillIDs(rows) {
 		return nil, fmt.Errorf("%w: bad row ids", ErrCorrupt)
@@ -47,15 +46,12 @@ func (d *Decoder) Decode(data []byte, want Selector) ([]Row, error) {
 }
 
 func (d *Decoder) fillIDs(rows []Row) bool {
-	n := len(rows)
-	d.series = resize(d.series, 3*n)
-	for i, series := range d.outline.ids {
-		if !d.codec.readSeries(d.series[i*n:(i+1)*n], series) {
-			return false
-		}
+	t := d.ids.resize(len(rows))
+	if !d.outline.codec.readTable(t, d.outline.ids) {
+		return false
 	}
 	for i := range rows {
-		rows[i].ID = ID{Time: d.series[i], Run: uint64(d.series[n+i]), Seq: uint64(d.series[2*n+i])}
+		rows[i].ID = ID{Time: t[0][i], Run: uint64(t[1][i]), Seq: uint64(t[2][i])}
 	}
 	return true
 }
@@ -67,8 +63,9 @@ func (d *Decoder) fillColumn(p *partOutline, c frame.Column) bool {
 			n += s.len()
 		}
 	}
-	values := d.series[:n]
-	if !d.codec.readSeries(values, p.series[p.columns.Rank(c)]) {
+	d.series = resize(d.series, n)
+	values := d.series
+	if !d.outline.codec.readSeries(values, p.series[p.columns.Rank(c)]) {
 		return false
 	}
 	for _, s := range p.spans {

@@ -3,6 +3,7 @@ package block
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 
@@ -34,7 +35,8 @@ func Append(dst []byte, rows []Row, e Encoding) []byte {
 	for i := range tracks {
 		t := &tracks[i]
 		dst = appendKey(dst, t.key, previous)
-		dst = appendSpans(dst, t.spans, len(rows))
+		dst = binary.AppendUvarint(dst, uint64(t.columns))
+		dst = enc.appendSpans(dst, t, len(rows))
 		dst = enc.appendColumns(dst, rows, t)
 		previous = t.key
 	}
@@ -48,6 +50,7 @@ type encoder struct {
 	seriesCodec
 	tracks  []track
 	trackOf map[frame.Key]int
+	table   table
 	values  []int64
 }
 
@@ -106,22 +109,18 @@ func (e *encoder) track(key frame.Key) *track {
 }
 
 func (e *encoder) appendIDs(dst []byte, rows []Row) []byte {
-	n := len(rows)
-	e.values = resize(e.values, 3*n)
-	times, runs, seqs := e.values[:n], e.values[n:2*n], e.values[2*n:]
+	t := e.table.resize(len(rows))
 	for i := range rows {
 		id := rows[i].ID
-		times[i], runs[i], seqs[i] = id.Time, int64(id.Run), int64(id.Seq)
+		t[0][i], t[1][i], t[2][i] = id.Time, int64(id.Run), int64(id.Seq)
 	}
-	dst = e.appendSeries(dst, times)
-	dst = e.appendSeries(dst, runs)
-	return e.appendSeries(dst, seqs)
+	return e.appendTable(dst, t)
 }
 
 // appendKey leaves out the start of the id where it repeats the previous one's.
 func appendKey(dst []byte, key, previous frame.Key) []byte {
 	shared := 0
-	for shared < min(len(key.ID), len(previous.ID), maxSharedPrefix) && key.ID[shared] == previous.ID[shared] {
+	for shared < min(len(key.ID), len(previous.ID), math.MaxUint8) && key.ID[shared] == previous.ID[shared] {
 		shared++
 	}
 	dst = append(dst, byte(key.Kind), byte(shared))
@@ -129,22 +128,18 @@ func appendKey(dst []byte, key, previous frame.Key) []byte {
 	return append(dst, key.ID[shared:]...)
 }
 
-const maxSharedPrefix = 255
-
 // appendSpans writes a count of zero for the usual lone span over all rows.
-func appendSpans(dst []byte, spans []span, rows int) []byte {
-	if spans[0].len() == rows {
-		return binary.AppendUvarint(append(dst, 0), uint64(spans[0].columns))
+func (e *encoder) appendSpans(dst []byte, part *track, rows int) []byte {
+	if part.spans[0].len() == rows {
+		return append(dst, 0)
 	}
-	dst = binary.AppendUvarint(dst, uint64(len(spans)))
-	var previous span
-	for _, s := range spans {
-		dst = binary.AppendUvarint(dst, uint64(s.start-previous.end))
-		dst = binary.AppendUvarint(dst, uint64(s.len()))
-		dst = binary.AppendUvarint(dst, uint64(s.columns^previous.columns))
-		previous = s
+	dst = binary.AppendUvarint(dst, uint64(len(part.spans)))
+	t, end := e.table.resize(len(part.spans)), 0
+	for i, s := range part.spans {
+		t[0][i], t[1][i], t[2][i] = int64(s.start-end), int64(s.len()), int64(part.columns&^s.columns)
+		end = s.end
 	}
-	return dst
+	return e.appendTable(dst, t)
 }
 
 func (e *encoder) appendColumns(dst []byte, rows []Row, t *track) []byte {
@@ -159,7 +154,7 @@ func (e *encoder) appendColumns(dst []byte, rows []Row, t *track) []byte {
 				values = append(values, rows[i].Values[at])
 			}
 		}
-		dst = e.appendSeries(dst, values)
+		dst, e.values = e.appendSeries(dst, values), values
 	}
 	return dst
 }

@@ -27,8 +27,8 @@ type stretch struct {
 // arrange returns rows of the right shape, whose contents are yet to be filled in.
 func (l *layout) arrange(o *outline) []Row {
 	l.divide(o)
-	partCount, valueCount := l.measure(o)
-	l.rows, l.parts, l.values = resize(l.rows, o.rows), resize(l.parts, partCount), resize(l.values, valueCount)
+	partCount := l.measure(o)
+	l.rows, l.parts, l.values = resize(l.rows, o.rows), resize(l.parts, partCount), resize(l.values, o.values)
 
 	parts, values := l.parts, l.values
 	for i := range l.stretches {
@@ -69,8 +69,8 @@ func (l *layout) divide(o *outline) {
 	}
 }
 
-// measure sizes each stretch, and returns the room that they need together.
-func (l *layout) measure(o *outline) (parts, values int) {
+// measure sizes each stretch, and returns how many parts they list together.
+func (l *layout) measure(o *outline) (parts int) {
 	for _, s := range o.spans {
 		within := l.within(s)
 		for i := range within {
@@ -78,9 +78,8 @@ func (l *layout) measure(o *outline) (parts, values int) {
 			within[i].width += s.columns.Len()
 		}
 		parts += len(within)
-		values += s.len() * s.columns.Len()
 	}
-	return parts, values
+	return parts
 }
 
 func (l *layout) within(s span) []stretch {

@@ -6,17 +6,19 @@ import (
 	"github.com/fleetload/fleetload/shared/frame"
 )
 
-// outline is all that can be learnt of a block without decoding a series,
-// narrowed to the selected columns. It points into the block's bytes.
+// outline is all of a block but its values, narrowed to the selected columns.
+// It points into the block's bytes.
 type outline struct {
-	encoding Encoding
-	rows     int
-	ids      [3][]byte // The series of times, runs and sequence numbers.
-	parts    []partOutline
+	codec  seriesCodec
+	rows   int
+	values int
+	ids    tableBodies
+	parts  []partOutline
 
 	// The memory behind parts.
 	spans    []span
 	series   [][]byte
+	table    table
 	id       []byte
 	interned map[string]string
 }
@@ -34,50 +36,51 @@ func (o *outline) read(data []byte, want Selector) error {
 	if version > formatVersion {
 		return fmt.Errorf("%w: version %d, and this release reads up to %d", ErrNewerFormat, version, formatVersion)
 	}
-	o.encoding = Encoding(c.byte())
+	o.codec.encoding = Encoding(c.byte())
 	o.rows = c.count(MaxRows)
-	if version == 0 || o.encoding > Packed || c.failed {
+	if version == 0 || o.codec.encoding > Packed || c.failed {
 		return fmt.Errorf("%w: bad header", ErrCorrupt)
 	}
-	for i := range o.ids {
-		o.ids[i] = c.sized()
+	o.ids = locateTable(&c)
+	o.values, o.parts, o.spans, o.series, o.id = 0, o.parts[:0], o.spans[:0], o.series[:0], o.id[:0]
+	for n := c.count(len(c.rest)); n > 0 && !c.failed; n-- {
+		o.readPart(&c, want)
 	}
-	o.readParts(&c, want)
 	if !c.done() {
 		return fmt.Errorf("%w: its parts do not add up to its %d bytes and %d rows", ErrCorrupt, len(data), o.rows)
 	}
 	return nil
 }
 
-func (o *outline) readParts(c *cursor, want Selector) {
-	o.parts, o.spans, o.series, o.id = o.parts[:0], o.spans[:0], o.series[:0], o.id[:0]
-	values := 0
-	for n := c.count(len(c.rest)); n > 0 && !c.failed; n-- {
-		kind := frame.Kind(c.byte())
-		o.readID(c)
-		wanted := frame.AllColumns
-		if want != nil {
-			wanted = want(kind, o.id)
-		}
-		firstSpan, firstSeries := len(o.spans), len(o.series)
-		stored, count := o.readSpans(c, wanted)
-		if values += count; values > MaxValues {
-			c.fail()
-		}
-		for column := range stored.All() {
-			if series := c.sized(); wanted.Has(column) {
-				o.series = append(o.series, series)
-			}
-		}
-		if stored&wanted == 0 {
-			continue
-		}
-		key := frame.Key{Kind: kind, ID: o.internID()}
-		if len(o.parts) > 0 && o.parts[len(o.parts)-1].key.Compare(key) >= 0 {
-			c.fail()
-		}
-		o.parts = append(o.parts, partOutline{key, stored & wanted, o.spans[firstSpan:], o.series[firstSeries:]})
+func (o *outline) readPart(c *cursor, want Selector) {
+	kind := frame.Kind(c.byte())
+	o.readID(c)
+	stored := frame.ColumnSet(c.uvarint())
+	wanted := stored
+	if want != nil && !c.failed {
+		wanted &= want(kind, o.id)
 	}
+	var spans tableBodies
+	spanCount := c.count(o.rows)
+	if spanCount > 0 {
+		spans = locateTable(c)
+	}
+	firstSeries := len(o.series)
+	for column := range stored.All() {
+		if series := c.sized(); wanted.Has(column) {
+			o.series = append(o.series, series)
+		}
+	}
+	if wanted == 0 {
+		return
+	}
+
+	key, firstSpan := frame.Key{Kind: kind, ID: o.internID()}, len(o.spans)
+	sorted := len(o.parts) == 0 || o.parts[len(o.parts)-1].key.Compare(key) < 0
+	if !sorted || !o.readSpans(spans, spanCount, wanted) {
+		c.fail()
+	}
+	o.parts = append(o.parts, partOutline{key, wanted, o.spans[firstSpan:], o.series[firstSeries:]})
 }
 
 // readID turns the previous part's id into the next one's.
@@ -106,28 +109,32 @@ func (o *outline) internID() string {
 	return id
 }
 
-// readSpans keeps what a part's spans say of the wanted columns. It returns
-// all the columns that the part stores, and its number of values.
-func (o *outline) readSpans(c *cursor, wanted frame.ColumnSet) (stored frame.ColumnSet, values int) {
-	own, listed := len(o.spans), c.count(o.rows)
-	var s span
-	for range max(listed, 1) {
-		if listed == 0 {
-			s.end = o.rows
-		} else {
-			s.start = s.end + c.count(o.rows-s.end)
-			s.end = s.start + c.count(o.rows-s.start)
+// readSpans adds what a part's spans say of its wanted columns, and reports
+// whether they fit in the block.
+func (o *outline) readSpans(bodies tableBodies, count int, wanted frame.ColumnSet) bool {
+	own := len(o.spans)
+	if count == 0 {
+		return o.rows > 0 && o.addSpan(own, span{0, o.rows, wanted})
+	}
+	t, end := o.table.resize(count), 0
+	if !o.codec.readTable(t, bodies) {
+		return false
+	}
+	for i := range count {
+		gap, length, unknown := t[0][i], t[1][i], frame.ColumnSet(t[2][i])
+		if gap < 0 || length < 1 || gap > int64(o.rows-end)-length {
+			return false
 		}
-		s.columns ^= frame.ColumnSet(c.uvarint())
-		if s.len() == 0 || s.columns == 0 {
-			c.fail()
-			break
-		}
-		stored |= s.columns
-		values += s.len() * s.columns.Len()
-		if s.columns&wanted != 0 {
-			o.spans = extend(o.spans, own, span{s.start, s.end, s.columns & wanted})
+		end += int(gap + length)
+		if known := wanted &^ unknown; known != 0 && !o.addSpan(own, span{end - int(length), end, known}) {
+			return false
 		}
 	}
-	return stored, values
+	return true
+}
+
+func (o *outline) addSpan(own int, s span) bool {
+	o.spans = extend(o.spans, own, s)
+	o.values += s.len() * s.columns.Len()
+	return o.values <= MaxValues
 }
