@@ -29,9 +29,12 @@ func (m *energyMeter) poll(f *faults, handle nvml.Device, elapsed time.Duration)
 // read leaves a gap when the counter merely fails: switching to the estimate
 // and back would look like a huge jump.
 func (m *energyMeter) read(f *faults, handle nvml.Device, gpu *part) {
-	ret := record(f, gpu.Values, snapshot.GPUEnergyMillijoules, "nvmlDeviceGetTotalEnergyConsumption", handle.GetTotalEnergyConsumption)
+	counter, ret := call(f, "nvmlDeviceGetTotalEnergyConsumption", handle.GetTotalEnergyConsumption)
 	m.hasCounter = m.hasCounter || !unsupported(ret)
-	if !m.hasCounter && m.estimated {
+	switch {
+	case ret == nvml.SUCCESS:
+		gpu.Values.set(snapshot.GPUEnergyMillijoules, counter)
+	case !m.hasCounter && m.estimated:
 		gpu.Values.set(snapshot.GPUEnergyMillijoules, uint64(m.millijoules))
 		gpu.Facts.Notes |= snapshot.EstimatedEnergy
 	}

@@ -131,10 +131,8 @@ func call[T any](f *faults, function string, get func() (T, nvml.Return)) (T, nv
 }
 
 // record is call for a number that goes straight into a column.
-func record[T int | uint32 | uint64](f *faults, v values, column frame.Column, function string, get func() (T, nvml.Return)) nvml.Return {
-	value, ret := call(f, function, get)
-	if ret == nvml.SUCCESS {
+func record[T int | uint32 | uint64](f *faults, v values, column frame.Column, function string, get func() (T, nvml.Return)) {
+	if value, ret := call(f, function, get); ret == nvml.SUCCESS {
 		v.set(column, uint64(value))
 	}
-	return ret
 }

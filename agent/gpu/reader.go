@@ -131,7 +131,7 @@ func (r *Reader) ensureChild() health {
 		return health{}
 	}
 	// A second child would only get stuck behind the first.
-	if time.Now().Before(r.retryAt) || r.child != nil && !closed(r.child.exited) {
+	if time.Now().Before(r.retryAt) || r.child != nil && !r.child.gone() {
 		return r.retired
 	}
 	child, err := startSubprocess(r.cfg.Command, r.grace)
@@ -197,5 +197,5 @@ func (r *Reader) logChange(now health) {
 	case snapshot.NoDriver:
 		level = zerolog.DebugLevel // Most machines have none.
 	}
-	r.cfg.Log.WithLevel(level).Str("state", string(now.State)).Str("detail", now.Detail).Msg("GPU readings are missing")
+	r.cfg.Log.WithLevel(level).Str("state", string(now.State)).Str("detail", now.Detail).Msg("Some GPU readings are missing")
 }

@@ -93,9 +93,9 @@ func (p *subprocess) ask(round int) {
 	_, _ = fmt.Fprintln(p.requests, round) // Fails only if the child is gone, which exited reports.
 }
 
-func closed(c <-chan struct{}) bool {
+func (p *subprocess) gone() bool {
 	select {
-	case <-c:
+	case <-p.exited:
 		return true
 	default:
 		return false
