@@ -17,9 +17,10 @@ const MaxRuns = 16
 
 // Inquiry asks for a Receipt.
 type Inquiry struct {
-	Run   uint64   `cbor:"1,keyasint"` // The run that asks.
-	Nonce uint64   `cbor:"2,keyasint"`
-	About []uint64 `cbor:"3,keyasint"` // Runs whose snapshots the agent still holds.
+	Run         uint64   `cbor:"1,keyasint"` // The run that asks, and so claims the node's name; 0 claims nothing.
+	Nonce       uint64   `cbor:"2,keyasint"`
+	About       []uint64 `cbor:"3,keyasint"`           // Runs whose snapshots the agent still holds.
+	PreviousRun uint64   `cbor:"4,keyasint,omitempty"` // The last run in the same state folder.
 }
 
 // Receipt answers an Inquiry.
@@ -63,7 +64,7 @@ func DecodeInquiry(msg []byte) (Inquiry, error) {
 
 // Decode reads a receipt.
 func Decode(msg []byte) (Receipt, error) {
-	var r Receipt
+	r := Receipt{Runs: map[uint64]Progress{}}
 	if err := cbor.Unmarshal(msg, &r); err != nil {
 		return Receipt{}, fmt.Errorf("not a receipt: %w", err)
 	}

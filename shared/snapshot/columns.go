@@ -7,7 +7,7 @@ import "github.com/fleetload/fleetload/shared/frame"
 
 // The kinds of part, each with the form of its id.
 const (
-	Stamp       frame.Kind = iota // No id. When the snapshot was taken, by the machine's own clocks.
+	Stamp       frame.Kind = iota // No id. The agent's own clocks and counts.
 	Host                          // No id.
 	Filesystem                    // The mount point.
 	GPU                           // The device's UUID.
@@ -26,6 +26,8 @@ const (
 	StampBoot         frame.Column = iota // A hash of the kernel's boot id.
 	StampUptimeMillis                     // The monotonic clock.
 	StampSpanMillis                       // How long before this moment the snapshot speaks for.
+	StampSpoolDropped                     // A counter of snapshots that the spool could not keep.
+	StampSpoolDamaged                     // A counter of damaged places found in the spool.
 )
 
 // Columns of the Host. CPU times are counters in hundredths of a second, and

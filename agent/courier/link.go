@@ -1,0 +1,114 @@
+package courier
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/fleetload/fleetload/shared/receipt"
+	"github.com/fleetload/fleetload/shared/subject"
+	"github.com/fleetload/fleetload/shared/token"
+)
+
+// link is a connection that mends itself, with its events as channels.
+type link struct {
+	conn      *nats.Conn
+	receipts  chan *nats.Msg
+	connected chan struct{}
+	closed    chan struct{}
+}
+
+func dial(t token.Token, node string, run uint64, log zerolog.Logger) (*link, error) {
+	l := &link{receipts: make(chan *nats.Msg, maxUnanswered), connected: make(chan struct{}, 1), closed: make(chan struct{})}
+
+	// The library calls its handlers one at a time.
+	var lastProblem string
+	up := func(*nats.Conn) {
+		lastProblem = ""
+		log.Info().Str("aggregator", t.NATS).Msg("connected")
+		select {
+		case l.connected <- struct{}{}:
+		default:
+		}
+	}
+	down := func(_ *nats.Conn, err error) {
+		if err != nil && err.Error() != lastProblem {
+			lastProblem = err.Error()
+			log.Warn().Err(explain(err)).Str("aggregator", t.NATS).Msg("cannot deliver; keeping snapshots in the spool")
+		}
+	}
+
+	var err error
+	l.conn, err = t.Connect(node,
+		nats.ConnectHandler(up), nats.ReconnectHandler(up),
+		nats.DisconnectErrHandler(down), nats.ReconnectErrHandler(down),
+		nats.ErrorHandler(func(nc *nats.Conn, _ *nats.Subscription, err error) { down(nc, err) }),
+		nats.ClosedHandler(func(*nats.Conn) { close(l.closed) }),
+	)
+	if err != nil {
+		return nil, fmt.Errorf("connect to %s: %w", t.NATS, err)
+	}
+	if _, err := l.conn.ChanSubscribe(subject.RunReceipt(node, run), l.receipts); err != nil {
+		down(l.conn, err)
+		l.conn.Close() // The caller dials again.
+	}
+	return l, nil
+}
+
+// close gives the last snapshot a moment to leave.
+func (l *link) close() {
+	if l.conn.IsConnected() {
+		_ = l.conn.FlushTimeout(time.Second) // It is in the spool either way.
+	}
+	l.conn.Close()
+}
+
+// Check reports whether a token lets this node deliver snapshots, without sending any.
+func Check(ctx context.Context, t token.Token, node string) error {
+	if err := ask(ctx, t, node); err != nil {
+		return fmt.Errorf("cannot join the aggregator at %s: %w", t.NATS, explain(err))
+	}
+	return nil
+}
+
+func ask(ctx context.Context, t token.Token, node string) error {
+	conn, err := t.Connect(node, nats.RetryOnFailedConnect(false), nats.PermissionErrOnSubscribe(true),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	receipts, err := conn.SubscribeSync(subject.RunReceipt(node, 0))
+	if err != nil {
+		return err
+	}
+	if err := conn.Publish(subject.Inquiry.For(node), receipt.Encode(receipt.Inquiry{})); err != nil {
+		return err
+	}
+	if err := conn.Flush(); err != nil {
+		return err
+	}
+	if err := conn.LastError(); err != nil {
+		return err
+	}
+	_, err = receipts.NextMsgWithContext(ctx)
+	return err
+}
+
+// explain adds the remedy to the errors that an operator can fix.
+func explain(err error) error {
+	switch {
+	case errors.Is(err, nats.ErrAuthorization):
+		return fmt.Errorf("%w: the token is unknown, revoked or bound to another node; make a new one with `fleetload token create --role agent`", err)
+	case errors.Is(err, nats.ErrPermissionViolation):
+		return errors.New("this is not an agent's token; make one with `fleetload token create --role agent`")
+	case errors.Is(err, nats.ErrNoServers):
+		return fmt.Errorf("%w: check that `fleetload serve` is running and that its --listen address can be reached from here", err)
+	default:
+		return err
+	}
+}
