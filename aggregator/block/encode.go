@@ -72,8 +72,8 @@ type place struct {
 func (e *encoder) trace(rows []Row) []track {
 	e.tracks = e.tracks[:0]
 	clear(e.trackOf)
-	for start, end := 0, 0; start < len(rows); start = end {
-		end = start + 1
+	for start := 0; start < len(rows); {
+		end := start + 1
 		for end < len(rows) && sameLayout(rows[end-1].Frame, rows[end].Frame) {
 			end++
 		}
@@ -86,6 +86,7 @@ func (e *encoder) trace(rows []Row) []track {
 			t.spans = extend(t.spans, 0, s)
 			t.places = append(t.places, place{s, p.Offset})
 		}
+		start = end
 	}
 	slices.SortFunc(e.tracks, func(a, b track) int { return a.key.Compare(b.key) })
 	return e.tracks
