@@ -13,7 +13,7 @@ type dictionary struct {
 	ranks []int64 // One for each value.
 
 	distinct []int64
-	slots    []slot // A hash table of distinct. A map would double the cost of encoding.
+	slots    []slot // A hash table of distinct. A map is too slow to consult for every value.
 }
 
 type slot struct {
@@ -22,27 +22,16 @@ type slot struct {
 	used  bool
 }
 
-// build fills gaps and ranks, unless the dictionary plainly would not pay:
-// when values seldom come back, or lie too close for ranks to be any smaller.
+// build fills gaps and ranks, unless the dictionary plainly would not pay.
 func (d *dictionary) build(values []int64) bool {
-	d.slots = resize(d.slots, 2<<bits.Len(uint(len(values))))
-	clear(d.slots)
-	d.distinct = d.distinct[:0]
-	changes := 0
-	for i, v := range values {
-		if i > 0 && v == values[i-1] {
-			continue
-		}
-		changes++
-		if s := d.find(v); !s.used {
-			*s = slot{value: v, used: true}
-			d.distinct = append(d.distinct, v)
-		}
+	if slices.IsSorted(values) {
+		return false // A counter never comes back to a value.
 	}
+	changes := d.collect(values)
 	revisits := changes - len(d.distinct)
 	spread := uint64(slices.Max(d.distinct) - slices.Min(d.distinct))
-	if revisits*32 < changes || spread < 2*uint64(len(d.distinct)) {
-		return false
+	if revisits*rarestRevisit < changes || spread < 2*uint64(len(d.distinct)) {
+		return false // Too few values come back, or they are hardly further apart than ranks.
 	}
 
 	slices.Sort(d.distinct)
@@ -55,6 +44,28 @@ func (d *dictionary) build(values []int64) bool {
 		d.ranks = append(d.ranks, int64(d.find(v).rank))
 	}
 	return true
+}
+
+// rarestRevisit is how many changes of value a dictionary may have for each
+// that returns to an earlier one. Beyond it, sorting is not worth the time.
+const rarestRevisit = 16
+
+// collect finds the distinct values, and counts the runs of equal ones.
+func (d *dictionary) collect(values []int64) (changes int) {
+	d.slots = resize(d.slots, 2<<bits.Len(uint(len(values))))
+	clear(d.slots)
+	d.distinct = d.distinct[:0]
+	for i, v := range values {
+		if i > 0 && v == values[i-1] {
+			continue
+		}
+		changes++
+		if s := d.find(v); !s.used {
+			*s = slot{value: v, used: true}
+			d.distinct = append(d.distinct, v)
+		}
+	}
+	return changes
 }
 
 // find returns the slot that holds v, or the free one where it belongs.
