@@ -1,7 +1,7 @@
 package workload
 
 import (
-	"slices"
+	"errors"
 
 	"golang.org/x/sys/unix"
 
@@ -15,8 +15,9 @@ const maxOpenFiles = 4096
 // reading it, so they stay open, up to a budget. Past that they are opened for
 // each read.
 type files struct {
-	budget int // How many more may stay open.
-	buf    kernfile.Buffer
+	budget   int // How many more may stay open.
+	failures int // Reads that failed although the file may exist.
+	buf      kernfile.Buffer
 
 	// The last read, because one file often holds several figures.
 	lastCgroup *cgroup
@@ -40,32 +41,35 @@ func (f *files) forget() { f.lastCgroup = nil }
 
 // read returns a file's contents, valid until the next call, or nil.
 func (f *files) read(g *cgroup, name string) []byte {
-	if g != f.lastCgroup || name != f.lastName {
-		f.lastCgroup, f.lastName, f.lastData = g, name, f.readAfresh(g, name)
+	if g == f.lastCgroup && name == f.lastName {
+		return f.lastData
 	}
-	return f.lastData
+	data, err := f.readAfresh(g, name)
+	if err != nil && !errors.Is(err, unix.ENOENT) {
+		f.failures++
+		f.closeAll(g) // A controller that is turned off and on again has new files.
+	}
+	f.lastCgroup, f.lastName, f.lastData = g, name, data
+	return data
 }
 
-func (f *files) readAfresh(g *cgroup, name string) []byte {
-	i := slices.IndexFunc(g.open, func(o openFile) bool { return o.name == name })
-	if i < 0 {
-		path := g.dir + "/" + name
-		if f.budget == 0 {
-			return f.buf.ReadFile(path)
+func (f *files) readAfresh(g *cgroup, name string) ([]byte, error) {
+	for _, o := range g.open {
+		if o.name == name {
+			return f.buf.Read(o.fd)
 		}
-		fd, err := kernfile.Open(path)
-		if err != nil {
-			return nil
-		}
-		i, g.open = len(g.open), append(g.open, openFile{name, fd})
-		f.budget--
 	}
-	data, err := f.buf.Read(g.open[i].fd)
+	fd, err := kernfile.Open(g.dir + "/" + name)
 	if err != nil {
-		// A controller that is turned off and on again has new files.
-		f.closeAll(g)
+		return nil, err
 	}
-	return data
+	if f.budget > 0 {
+		f.budget--
+		g.open = append(g.open, openFile{name, fd})
+	} else {
+		defer unix.Close(fd)
+	}
+	return f.buf.Read(fd)
 }
 
 func (f *files) closeAll(g *cgroup) {

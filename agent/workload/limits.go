@@ -29,49 +29,34 @@ func (l limit) tighten(other limit) limit {
 	return l
 }
 
-// limits works out the limits in force on workloads.
-type limits struct {
-	files *files
-
-	// What many workloads share is read once in a collection.
-	inherited map[limitKey]limit
-	allCPUs   map[*hierarchy]limit
+// cachedLimit holds a cgroup's own limit until the tree sees a write that may
+// have changed it. Limits are four in ten of the files, and rarely change.
+type cachedLimit struct {
+	limit
+	valid bool
 }
 
-type limitKey struct {
-	cgroup     *cgroup
-	controller controller
-}
-
-func newLimits(files *files) *limits {
-	return &limits{files: files, inherited: map[limitKey]limit{}, allCPUs: map[*hierarchy]limit{}}
-}
-
-// forget ensures that the next limits are fresh.
-func (l *limits) forget() {
-	clear(l.inherited)
-	clear(l.allCPUs)
-}
-
-// cpu returns the lesser of a workload's quota and its narrowed cpuset.
-func (l *limits) cpu(w *workload) limit {
-	quota, pinned := l.of(w, cpu), l.of(w, cpuset)
+// cpuLimit returns the lesser of w's quota and its narrowed cpuset.
+func (w *workload) cpuLimit(f *files) limit {
+	quota, pinned := w.limit(f, cpu), w.limit(f, cpuset)
 	if !quota.known {
 		return pinned
 	}
 	return quota.tighten(pinned)
 }
 
-// of returns the limit that one controller puts on a workload. Of several
-// cgroups the largest limit wins: a pod's own slice then speaks for containers
-// that a mismatched runtime has put elsewhere.
-func (l *limits) of(w *workload, c controller) limit {
+// limit returns the limit that one controller puts on w. Of several cgroups the
+// largest limit wins: a pod's own slice then speaks for containers that a
+// mismatched runtime has put elsewhere.
+func (w *workload) limit(f *files, c controller) limit {
+	// Above a pod or a YARN container, the limit is the scheduler's share of
+	// the whole node. At the root, it is the node's size.
+	inherits := w.kind != snapshot.Kubernetes && w.kind != snapshot.YARN
 	var largest limit
 	for _, g := range w.sources[c].cgroups {
-		effective := l.own(g, c)
-		// Above these, the limit is the scheduler's share of the whole node.
-		if w.kind != snapshot.Kubernetes && w.kind != snapshot.YARN {
-			effective = effective.tighten(l.passedDown(g.parent, c))
+		effective := g.limit(f, c)
+		for above := g.parent; inherits && above != g.hierarchy.root; above = above.parent {
+			effective = effective.tighten(above.limit(f, c))
 		}
 		if !largest.known || effective.amount > largest.amount {
 			largest = effective
@@ -80,61 +65,48 @@ func (l *limits) of(w *workload, c controller) limit {
 	return largest
 }
 
-// passedDown returns the strictest limit of g and its ancestors. The root's
-// limits are the machine's size, as far as we can see, and do not count.
-func (l *limits) passedDown(g *cgroup, c controller) limit {
-	if g == g.hierarchy.root {
-		return limit{}
+// limit returns the limit set on g itself.
+func (g *cgroup) limit(f *files, c controller) limit {
+	cached := &g.limits[c]
+	if !cached.valid {
+		failures := f.failures
+		cached.limit = g.readLimit(f, c)
+		cached.valid = f.failures == failures
 	}
-	key := limitKey{g, c}
-	strictest, ok := l.inherited[key]
-	if !ok {
-		strictest = l.own(g, c).tighten(l.passedDown(g.parent, c))
-		l.inherited[key] = strictest
-	}
-	return strictest
+	return cached.limit
 }
 
-// own returns the limit set on g itself.
-func (l *limits) own(g *cgroup, c controller) limit {
+func (g *cgroup) readLimit(f *files, c controller) limit {
 	switch v1 := g.hierarchy.v1; {
 	case c == cpuset:
-		return l.narrowedCPUs(g)
+		return g.narrowedCPUs(f)
 	case c == memory && v1:
-		return parseMemoryLimit(l.files.read(g, "memory.limit_in_bytes"))
+		return parseMemoryLimit(f.read(g, "memory.limit_in_bytes"))
 	case c == memory:
-		return parseMemoryLimit(l.files.read(g, "memory.max"))
+		return parseMemoryLimit(f.read(g, "memory.max"))
 	case v1:
-		quota := parseLimit(l.files.read(g, "cpu.cfs_quota_us"))
-		if !quota.binds() {
-			return quota
-		}
-		return cores(quota, l.files.read(g, "cpu.cfs_period_us"))
+		quota := parseLimit(f.read(g, "cpu.cfs_quota_us"))
+		return cores(quota, f.read(g, "cpu.cfs_period_us"))
 	default:
-		return parseCPUMax(l.files.read(g, "cpu.max"))
+		return parseCPUMax(f.read(g, "cpu.max"))
 	}
 }
 
 // narrowedCPUs treats a cpuset that spans the machine as no limit.
-func (l *limits) narrowedCPUs(g *cgroup) limit {
-	all, ok := l.allCPUs[g.hierarchy]
-	if !ok {
-		all = l.cpusOf(g.hierarchy.root)
-		l.allCPUs[g.hierarchy] = all
-	}
-	own := l.cpusOf(g)
+func (g *cgroup) narrowedCPUs(f *files) limit {
+	own, all := g.cpus(f), g.hierarchy.root.cpus(f)
 	if all.known && own.amount >= all.amount {
 		return unlimited
 	}
 	return own
 }
 
-func (l *limits) cpusOf(g *cgroup) limit {
+func (g *cgroup) cpus(f *files) limit {
 	name := "cpuset.cpus.effective"
 	if g.hierarchy.v1 {
 		name = "cpuset.cpus"
 	}
-	n, ok := kernfile.CountCPUs(l.files.read(g, name))
+	n, ok := kernfile.CountCPUs(f.read(g, name))
 	return limit{n * snapshot.Whole, ok}
 }
 

@@ -5,14 +5,40 @@ import (
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
 
-// measure reads a workload's columns. Figures that share a file are read one
-// after another, so that the file is read once.
-func (w *workload) measure(f *files, limits *limits) frame.Readings {
+// activity is what a workload's CPU time says of the last interval.
+type activity uint8
+
+const (
+	unknown activity = iota
+	idle
+	active
+)
+
+// count updates a workload's counters.
+func (w *workload) count(f *files) activity {
+	before := w.cpuMicros
+	w.cpuMicros.update(f, cpuMicros.read)
+	a := unknown
+	if before.known && w.cpuMicros.known {
+		if w.cpuMicros.sum == before.sum {
+			return idle // A process must run to be throttled, or to die.
+		}
+		a = active
+	}
+	w.throttledPeriods.update(f, throttledPeriods.read)
+	w.throttledMicros.update(f, throttledMicros.read)
+	w.oomKills.update(f, oomKills.read)
+	return a
+}
+
+// measure returns a workload's columns, with its counters as of the last count.
+// Figures that share a file are read in turn, so that the file is read once.
+func (w *workload) measure(f *files) frame.Readings {
 	var r frame.Readings
 	r.Set(snapshot.WorkloadInstance, w.instance)
-	setCount := func(column frame.Column, t *tally, counter gauge) {
-		if n, ok := t.read(f, counter); ok {
-			r.Set(column, n)
+	setCount := func(column frame.Column, t *tally) {
+		if t.known {
+			r.Set(column, t.count)
 		}
 	}
 	setMemory := func(column frame.Column, amount gauge) {
@@ -26,10 +52,10 @@ func (w *workload) measure(f *files, limits *limits) frame.Readings {
 		}
 	}
 
-	setCount(snapshot.WorkloadCPUMicros, &w.cpuMicros, cpuMicros.read)
-	setCount(snapshot.WorkloadThrottledPeriods, &w.throttledPeriods, throttledPeriods.read)
-	setCount(snapshot.WorkloadThrottledMicros, &w.throttledMicros, throttledMicros.read)
-	setLimit(snapshot.WorkloadCPULimit, limits.cpu(w))
+	setCount(snapshot.WorkloadCPUMicros, &w.cpuMicros)
+	setCount(snapshot.WorkloadThrottledPeriods, &w.throttledPeriods)
+	setCount(snapshot.WorkloadThrottledMicros, &w.throttledMicros)
+	setLimit(snapshot.WorkloadCPULimit, w.cpuLimit(f))
 
 	setMemory(snapshot.WorkloadMemoryBytes, workingSetBytes)
 	setMemory(snapshot.WorkloadAnonymousBytes, anonymousBytes.read)
@@ -38,8 +64,8 @@ func (w *workload) measure(f *files, limits *limits) frame.Readings {
 	if len(w.sources[memory].cgroups) == 1 && !w.hasNested {
 		setMemory(snapshot.WorkloadPeakMemoryBytes, peakBytes.read)
 	}
-	setLimit(snapshot.WorkloadMemoryLimitBytes, limits.of(w, memory))
-	setCount(snapshot.WorkloadOOMKills, &w.oomKills, oomKills.read)
+	setLimit(snapshot.WorkloadMemoryLimitBytes, w.limit(f, memory))
+	setCount(snapshot.WorkloadOOMKills, &w.oomKills)
 	return r
 }
 

@@ -80,6 +80,20 @@ func TestV1OOMKillsOfTasksCountForTheJob(t *testing.T) {
 	assert.Equal(t, 2, m.value("slurm/5", snapshot.WorkloadOOMKills))
 }
 
+func TestCountersHoldWhileIdleAndMoveOnAfter(t *testing.T) {
+	m := newMachine(t)
+	m.writeV1("docker/<id>")
+	first := m.values("docker/<id>")
+	assert.Equal(t, first, m.values("docker/<id>"))
+
+	m.write("memory/docker/<id>", treetest.Files{"memory.usage_in_bytes": "400\n"})
+	assert.Equal(t, 100, m.value("docker/<id>", snapshot.WorkloadMemoryBytes), "reclaim needs no CPU time")
+
+	m.write("memory/docker/<id>", treetest.Files{"memory.oom_control": "oom_kill 3\n"})
+	m.write("cpu,cpuacct/docker/<id>", treetest.Files{"cpuacct.usage": "5001999\n"})
+	assert.Equal(t, 3, m.value("docker/<id>", snapshot.WorkloadOOMKills))
+}
+
 func TestCounterSurvivesAReset(t *testing.T) {
 	m := newMachine(t)
 	m.writeV1("docker/<id>")

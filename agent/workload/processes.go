@@ -33,7 +33,7 @@ func (r *Reader) WorkloadOf(pid int) string {
 	unexplained := false
 	for _, path := range parseCgroupPaths(string(data)) {
 		owner := ownerOfPath(path)
-		if w := r.byIdentity[owner]; w != nil && w.listed {
+		if w := r.byIdentity[owner]; w != nil && w.listed() {
 			consider(w)
 		} else if owner != (identity{}) || outsideNamespace(path) {
 			unexplained = true
@@ -43,7 +43,7 @@ func (r *Reader) WorkloadOf(pid int) string {
 		// A cgroup namespace hides the part of a path that the process shares
 		// with us, which may be the part that names its pod.
 		for _, w := range r.workloads {
-			if w.listed && w.contains(pid) {
+			if w.listed() && w.contains(pid) {
 				consider(w)
 			}
 		}
@@ -74,54 +74,6 @@ func (w *workload) contains(pid int) bool {
 		}
 	}
 	return false
-}
-
-// isAlive tells a workload from the cgroups that one has leaked, given whether
-// its CPU time is known and whether that has grown since the last collection.
-func (r *Reader) isAlive(w *workload, cpuKnown, ran bool) bool {
-	if ran {
-		// Even if it has just ended: this is the chance to report its last use.
-		w.occupied = false
-		return true
-	}
-	// Exiting takes CPU time, so an idle workload is as occupied as it was.
-	if !w.occupied || !cpuKnown {
-		w.occupied = !r.isEmpty(w)
-	}
-	return w.occupied
-}
-
-// isEmpty reports whether w is known to have no process.
-func (r *Reader) isEmpty(w *workload) bool {
-	empty := false
-	for _, g := range w.cgroups {
-		if !g.hierarchy.v1 {
-			if populated, ok := kernfile.Field(r.files.read(g, "cgroup.events"), "populated"); ok {
-				if populated != 0 {
-					return false
-				}
-				empty = true
-				continue
-			}
-		}
-		if r.foreignPIDs {
-			return false
-		}
-		for _, pids := range processesUnder(g.dir) {
-			if len(pids) > 0 {
-				return false
-			}
-			empty = true
-		}
-	}
-	return empty
-}
-
-// hasForeignPIDs reports whether root's proc/ belongs to another PID namespace
-// than ours. If so, cgroup.procs leaves out the processes that we cannot see.
-func hasForeignPIDs(root string) bool {
-	self, err := os.Readlink(filepath.Join(root, "proc/self"))
-	return err == nil && self != strconv.Itoa(os.Getpid())
 }
 
 // processesUnder yields the directory and the pids of each cgroup at or beneath

@@ -29,7 +29,6 @@ type Reader struct {
 	mu         sync.Mutex
 	tree       *tree
 	files      *files
-	limits     *limits
 	names      *names
 	workloads  []*workload
 	byIdentity map[identity]*workload
@@ -45,7 +44,6 @@ func NewReader(root string) *Reader {
 		foreignPIDs: hasForeignPIDs(root),
 		tree:        newTree(filepath.Join(root, "sys/fs/cgroup"), files),
 		files:       files,
-		limits:      newLimits(files),
 		names:       newNames(root),
 	}
 }
@@ -58,18 +56,13 @@ func (r *Reader) Read(ctx context.Context) []snapshot.Item {
 
 	err := r.discover()
 	r.files.forget()
-	r.limits.forget()
 
 	items := make([]snapshot.Item, 0, len(r.workloads)+1)
 	users := make([]string, 0, len(r.workloads))
 	for _, w := range r.workloads {
-		before := w.cpuMicros.highWater
-		readings := w.measure(r.files, r.limits)
-		cpuNow, cpuKnown := readings.Get(snapshot.WorkloadCPUMicros)
-		w.listed = r.isAlive(w, cpuKnown, w.measured && cpuNow > before)
-		w.measured = true
-		if w.listed {
-			items = append(items, snapshot.Item{Key: w.key, Readings: readings})
+		w.presence = r.presenceOf(w, w.count(r.files))
+		if w.listed() {
+			items = append(items, snapshot.Item{Key: w.key, Readings: w.measure(r.files)})
 			users = append(users, r.ownerOf(w))
 		}
 	}

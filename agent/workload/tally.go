@@ -4,9 +4,10 @@ package workload
 // subtracted. It accumulates their growth, so that it neither jumps nor falls
 // when one of them comes or goes.
 type tally struct {
-	terms     []term
-	sum       int64
-	highWater int64 // The terms are not read at one instant, so sum can dip.
+	terms []term
+	sum   int64
+	count int64 // The highest sum. The terms are not read at one instant, so sum can dip.
+	known bool  // Whether the last update could read any added cgroup.
 }
 
 type term struct {
@@ -30,8 +31,9 @@ func (t *tally) follow(added, subtracted []*cgroup) {
 	}
 }
 
-// read returns the count, which is known if any added cgroup could be read.
-func (t *tally) read(f *files, counter gauge) (count int64, known bool) {
+// update adds the growth since the last update.
+func (t *tally) update(f *files, counter gauge) {
+	t.known = false
 	for i := range t.terms {
 		term := &t.terms[i]
 		n, ok := counter(f, term.cgroup)
@@ -43,8 +45,7 @@ func (t *tally) read(f *files, counter gauge) (count int64, known bool) {
 		}
 		t.sum += term.sign * (n - term.last)
 		term.last = n
-		known = known || term.sign > 0
+		t.known = t.known || term.sign > 0
 	}
-	t.highWater = max(t.highWater, t.sum)
-	return t.highWater, known
+	t.count = max(t.count, t.sum)
 }

@@ -24,6 +24,7 @@ type cgroup struct {
 	hollow bool // It has subdirectories but no files, as in a partial capture.
 	watch  watch
 	open   []openFile
+	limits [controllerCount]cachedLimit
 }
 
 // followed reports whether g's children matter for as long as it lives: either
@@ -55,12 +56,18 @@ func newTree(dir string, files *files) *tree {
 func (t *tree) refresh() (changed bool, err error) {
 	t.changed, t.err = false, nil
 	t.watcher.collect()
-	t.visit(t.top)
+	t.visit(t.top, false)
 	return t.changed, t.err
 }
 
-func (t *tree) visit(g *cgroup) {
-	if !g.listed || g.followed() && !t.watcher.unchanged(g.watch) {
+func (t *tree) visit(g *cgroup, ancestorWritten bool) {
+	events := t.watcher.eventsAt(g.watch)
+	// A write above can narrow g's cpuset, or give it another controller.
+	written := ancestorWritten || events&fileWritten != 0
+	if written {
+		clear(g.limits[:])
+	}
+	if !g.listed || g.followed() && events&entriesChanged != 0 {
 		err := t.list(g)
 		g.listed = err == nil
 		vanished := g != t.top && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENODEV))
@@ -69,15 +76,13 @@ func (t *tree) visit(g *cgroup) {
 		}
 	}
 	for _, child := range g.children {
-		t.visit(child)
+		t.visit(child, written)
 	}
 }
 
 // list reads g's directory and updates its children.
 func (t *tree) list(g *cgroup) error {
-	if g.followed() {
-		g.watch = t.watcher.add(g.dir) // First, so that nothing slips in between.
-	}
+	g.watch = t.watcher.add(g.dir) // First, so that nothing slips in between.
 	entries, err := os.ReadDir(g.dir)
 	if err != nil {
 		return err

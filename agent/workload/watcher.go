@@ -9,11 +9,17 @@ import (
 // watch identifies a watched directory. The zero value is no watch.
 type watch int32
 
-// watcher tells which directories have gained or lost entries. The kernel
-// queues each event before the mkdir or rmdir returns, so none is seen late.
+// The events of interest in a directory.
+const (
+	entriesChanged = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE
+	fileWritten    = unix.IN_MODIFY
+)
+
+// watcher tells what has happened in directories. The kernel queues each event
+// before the mkdir, rmdir or write returns, so none is seen late.
 type watcher struct {
 	fd       int // Negative if inotify is unavailable; then add always fails.
-	changed  map[watch]bool
+	events   map[watch]uint32
 	overflow bool
 	buf      [4096]byte
 }
@@ -23,12 +29,12 @@ func newWatcher() *watcher {
 	if err != nil {
 		fd = -1
 	}
-	return &watcher{fd: fd, changed: map[watch]bool{}}
+	return &watcher{fd: fd, events: map[watch]uint32{}}
 }
 
 // add returns no watch if it fails, as it does once the user's quota is spent.
 func (w *watcher) add(dir string) watch {
-	wd, err := unix.InotifyAddWatch(w.fd, dir, unix.IN_CREATE|unix.IN_DELETE|unix.IN_MOVE|unix.IN_ONLYDIR)
+	wd, err := unix.InotifyAddWatch(w.fd, dir, entriesChanged|fileWritten|unix.IN_ONLYDIR)
 	if err != nil {
 		return 0
 	}
@@ -44,7 +50,7 @@ func (w *watcher) remove(wd watch) {
 
 // collect takes in the events since the previous call.
 func (w *watcher) collect() {
-	clear(w.changed)
+	clear(w.events)
 	w.overflow = false
 	for {
 		n, err := unix.Read(w.fd, w.buf[:])
@@ -52,18 +58,24 @@ func (w *watcher) collect() {
 			return
 		}
 		// An event is four 32-bit words (watch, mask, cookie, length) and a name.
-		for events := w.buf[:n]; len(events) > 0; {
-			w.changed[watch(binary.NativeEndian.Uint32(events))] = true
-			if binary.NativeEndian.Uint32(events[4:])&unix.IN_Q_OVERFLOW != 0 {
-				w.overflow = true
-			}
-			events = events[unix.SizeofInotifyEvent+binary.NativeEndian.Uint32(events[12:]):]
+		for rest := w.buf[:n]; len(rest) > 0; {
+			word := func(i int) uint32 { return binary.NativeEndian.Uint32(rest[4*i:]) }
+			w.events[watch(word(0))] |= word(1)
+			w.overflow = w.overflow || word(1)&unix.IN_Q_OVERFLOW != 0
+			rest = rest[unix.SizeofInotifyEvent+word(3):]
 		}
 	}
 }
 
-// unchanged reports whether collect vouches for a directory.
-func (w *watcher) unchanged(wd watch) bool { return wd != 0 && !w.overflow && !w.changed[wd] }
+// eventsAt returns the collected events of a directory, and every event if
+// there is no telling.
+func (w *watcher) eventsAt(wd watch) uint32 {
+	events := w.events[wd]
+	if wd == 0 || w.overflow || events&unix.IN_IGNORED != 0 {
+		return entriesChanged | fileWritten
+	}
+	return events
+}
 
 func (w *watcher) close() {
 	if w.fd >= 0 {

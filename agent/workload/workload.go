@@ -21,10 +21,8 @@ type workload struct {
 
 	cpuMicros, throttledPeriods, throttledMicros, oomKills tally
 
-	measured  bool // At least once.
 	hasNested bool // Now or earlier.
-	occupied  bool // It had a process when last checked, and has not run since.
-	listed    bool // In the last collection.
+	presence  presence
 }
 
 // source is where a workload's figures for one controller come from.
