@@ -35,6 +35,16 @@ func Main(root *cobra.Command) int {
 	return 0
 }
 
+// Arguments checks the number of a command's arguments, and shows its usage if it is wrong.
+func Arguments(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return fmt.Errorf("wrong number of arguments; use `%s`", cmd.UseLine())
+		}
+		return nil
+	}
+}
+
 // Version returns the module version that the program was built from.
 func Version() string {
 	if info, ok := debug.ReadBuildInfo(); ok {

@@ -46,6 +46,16 @@ func (v Vector) Add(other Vector) {
 	}
 }
 
+// Over returns a copy of v with a zero for each resource of capacity that it lacks.
+func (v Vector) Over(capacity Vector) Vector {
+	filled := make(Vector, len(capacity))
+	for name := range capacity {
+		filled[name] = 0
+	}
+	filled.Add(v)
+	return filled
+}
+
 // Less returns what is left of each of v's resources once taken is removed.
 // An overcommitted resource is negative.
 func (v Vector) Less(taken Vector) Vector {

@@ -1,0 +1,41 @@
+PREFIX ?= /usr/local
+BENCH ?= .
+
+# go-nvml's header is full of deprecation warnings.
+export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
+# With immediate binding the agent would not start on a machine without NVIDIA's driver.
+LDFLAGS := -s -w -extldflags=-Wl,-z,lazy
+LINTER := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+.PHONY: build run demo test e2e bench lint install clean
+
+build:
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./aggregator/cmd/fleetload ./agent/cmd/fleetload-agent
+
+run: build
+	@exec e2e/local.sh run
+
+demo: build
+	go build -o bin/ ./e2e/cmd/fleetload-simulate
+	@exec e2e/local.sh demo
+
+# TESTFLAGS=-race adds the race detector.
+test:
+	go test $(TESTFLAGS) ./...
+
+e2e:
+	go test -tags e2e -count=1 -timeout 30m $(TESTFLAGS) ./e2e/rigs/...
+
+bench:
+	go test -run '^$$' -bench '^Benchmark($(BENCH))$$' -benchtime 1x -timeout 2h ./e2e/bench
+
+lint:
+	go run $(LINTER) run
+	go vet -tags e2e ./...
+
+install: build
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install -m 755 bin/fleetload bin/fleetload-agent '$(DESTDIR)$(PREFIX)/bin'
+
+clean:
+	rm -rf bin .run .tools

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetload/fleetload/shared/program"
+	"github.com/fleetload/fleetload/shared/snapshot"
+	"github.com/fleetload/fleetload/shared/subject"
+	"github.com/fleetload/fleetload/shared/token"
+)
+
+// settings are the agent's. Both join and run take them all, so that they can share a file.
+type settings struct {
+	tokenFile, name, aggregator string
+	root, stateDir              string
+	interval                    program.Duration
+	spoolSize                   program.Size
+	labels                      program.Pairs
+	logLevel                    *program.LogLevel
+}
+
+func (s *settings) addSettings(cmd *cobra.Command) {
+	s.interval, s.labels = program.Duration(10*time.Second), program.Pairs{}
+	flags := cmd.Flags()
+	flags.StringVar(&s.tokenFile, "token-file", filepath.Join(program.ConfigDir("fleetload"), "agent.token"), "`FILE` that holds the agent's token")
+	flags.StringVar(&s.name, "name", "", "this node's `NAME` (default: the one its token is bound to, or else its host name)")
+	flags.StringVar(&s.aggregator, "aggregator", "", "`HOST:PORT` of the aggregator's NATS, if it is no longer where the token says")
+	flags.StringVar(&s.stateDir, "state-dir", program.StateDir("fleetload-agent"), "`DIR` for the spool")
+	flags.Var(&s.interval, "interval", "time between snapshots")
+	flags.Var(&s.spoolSize, "spool-size", "the most that the spool may hold (default 256MiB, or 16MiB in memory)")
+	flags.Var(s.labels, "label", "a label for this node; may be repeated")
+	addRootFlag(cmd, &s.root)
+	s.logLevel = program.AddLogLevel(cmd)
+	program.Configurable(cmd)
+}
+
+func (s *settings) check() error {
+	switch interval := time.Duration(s.interval); {
+	case interval < snapshot.MinInterval || interval > snapshot.MaxInterval:
+		return fmt.Errorf("interval is %s: set it between %s and %s", interval, snapshot.MinInterval, snapshot.MaxInterval)
+	case len(s.labels) > snapshot.MaxLabels:
+		return fmt.Errorf("there are %d labels, and the limit is %d", len(s.labels), snapshot.MaxLabels)
+	case s.spoolSize != 0 && s.spoolSize < 1<<20:
+		return fmt.Errorf("spool-size is %s: set it to 1MiB or more", &s.spoolSize)
+	default:
+		return checkRoot(s.root)
+	}
+}
+
+// resolve returns the token as it is to be used, and the node's name.
+func (s *settings) resolve(t token.Token) (token.Token, string, error) {
+	hostname, _ := os.Hostname() // If it fails, the name is refused below.
+	name, err := subject.NodeName(cmp.Or(s.name, t.Node, hostname))
+	if err != nil {
+		return t, "", fmt.Errorf("%w; set it with --name", err)
+	}
+	if t.Node != "" && name != t.Node {
+		return t, "", fmt.Errorf("the token is bound to the node %s, not %s: leave out --name, or use another token", t.Node, name)
+	}
+	t.NATS = cmp.Or(s.aggregator, t.NATS)
+	return t, name, nil
+}
+
+func addRootFlag(cmd *cobra.Command, root *string) {
+	cmd.Flags().StringVar(root, "root", "/", "read proc/ and sys/ under this `DIR`")
+}
+
+func checkRoot(root string) error {
+	if _, err := os.ReadDir(root); err != nil {
+		return fmt.Errorf("--root must be a folder that can be read: %w", err)
+	}
+	return nil
+}

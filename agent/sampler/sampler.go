@@ -1,0 +1,131 @@
+// Package sampler takes a node's snapshots.
+//
+// The host, the GPUs and the workloads are read side by side under one
+// deadline, so one that hangs delays neither the others nor the next snapshot.
+package sampler
+
+import (
+	"context"
+	"hash/fnv"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/fleetload/fleetload/agent/clock"
+	"github.com/fleetload/fleetload/agent/gpu"
+	"github.com/fleetload/fleetload/agent/host"
+	"github.com/fleetload/fleetload/agent/spool"
+	"github.com/fleetload/fleetload/agent/workload"
+	"github.com/fleetload/fleetload/shared/frame"
+	"github.com/fleetload/fleetload/shared/snapshot"
+)
+
+// Config is what a Sampler needs.
+type Config struct {
+	Root     string   // Where proc and sys are.
+	GPUChild []string // The command that runs gpu.RunChild.
+	Run      uint64
+	Agent    snapshot.Agent
+	Clock    *clock.Clock
+	Log      zerolog.Logger
+}
+
+// Sampler is for one goroutine.
+type Sampler struct {
+	Config
+	Boot int64 // Stands for this boot of the machine.
+
+	host      *host.Reader
+	gpus      *gpu.Reader
+	workloads *workload.Reader
+	seq       uint64
+	uptime    int64 // Of the last snapshot.
+}
+
+// New returns a sampler, which must be closed.
+func New(cfg Config) *Sampler {
+	// Without a boot id, taking each run for a new boot costs one interval's rates.
+	boot := cfg.Run
+	if id, err := host.BootID(cfg.Root); err == nil {
+		hash := fnv.New64a()
+		hash.Write([]byte(id))
+		boot = hash.Sum64()
+	}
+	return &Sampler{
+		Config:    cfg,
+		Boot:      int64(boot >> 1),
+		host:      host.NewReader(cfg.Root),
+		gpus:      gpu.NewReader(gpu.Config{Command: cfg.GPUChild, Interval: cfg.Agent.Interval, Log: cfg.Log}),
+		workloads: workload.NewReader(cfg.Root),
+	}
+}
+
+// Close stops the GPU child and releases the readers' files.
+func (s *Sampler) Close() {
+	s.gpus.Close()
+	s.workloads.Close()
+	s.host.Close()
+}
+
+// Take measures the node, waiting no longer than ctx allows. It also reports
+// whether the snapshot's time is provisional.
+func (s *Sampler) Take(ctx context.Context, losses spool.Losses) (*snapshot.Snapshot, bool) {
+	now := s.Clock.Now()
+	var gpus, workloads []snapshot.Item
+	var readers sync.WaitGroup
+	readers.Go(func() { gpus = s.gpus.Read(ctx) })
+	readers.Go(func() { workloads = s.workloads.Read(ctx) })
+	items := append(s.host.Read(ctx), s.stamp(now.Uptime, losses))
+	readers.Wait()
+
+	items = gpu.Attribute(append(append(items, gpus...), workloads...), s.workloads.WorkloadOf)
+	s.seq++
+	return snapshot.New(snapshot.Header{Run: s.Run, Seq: s.seq, Time: now.Time}, s.Agent, fit(items)), now.Provisional
+}
+
+func (s *Sampler) stamp(uptime int64, losses spool.Losses) snapshot.Item {
+	// After a pause or a suspension a snapshot does not speak for all the time since the last.
+	span := s.Agent.Interval.Milliseconds()
+	if s.seq > 0 {
+		span = min(uptime-s.uptime, 2*span)
+	}
+	s.uptime = uptime
+
+	stamp := snapshot.Item{Key: frame.Key{Kind: snapshot.Stamp}}
+	stamp.Set(snapshot.StampBoot, s.Boot)
+	stamp.Set(snapshot.StampUptimeMillis, uptime)
+	stamp.Set(snapshot.StampSpanMillis, span)
+	stamp.Set(snapshot.StampSpoolDropped, losses.Dropped)
+	stamp.Set(snapshot.StampSpoolDamaged, losses.Damaged)
+	return stamp
+}
+
+// Sample takes a snapshot now and at each interval until ctx ends. It spools
+// each, and then passes it to offer, which must not block.
+func (s *Sampler) Sample(ctx context.Context, to *spool.Spool, offer func(spool.Entry)) {
+	ticker := time.NewTicker(s.Agent.Interval)
+	defer ticker.Stop()
+	quiet := s.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 10 * time.Minute})
+	for {
+		// A snapshot that has begun is finished, or stopping would look like a fault.
+		reading, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(s.Agent.Interval/2, 2*time.Second))
+		taken, provisional := s.Take(reading, to.Losses())
+		cancel()
+
+		if msg, err := taken.Encode(); err != nil {
+			quiet.Error().Err(err).Msg("a snapshot was lost")
+		} else {
+			e := spool.Entry{Header: taken.Header, Message: msg, Provisional: provisional}
+			if err := to.Append(e); err != nil {
+				quiet.Error().Err(err).Msg("snapshots are still sent, but would not outlast an outage")
+			}
+			offer(e)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+}

@@ -1,0 +1,129 @@
+// Package broker is the NATS server inside the aggregator.
+//
+// Every connection from outside uses TLS and a token, and can use only the
+// subjects of the token's role.
+package broker
+
+import (
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/fleetload/fleetload/aggregator/auth"
+	"github.com/fleetload/fleetload/aggregator/refusal"
+)
+
+// Config is what a Broker needs.
+type Config struct {
+	Listen   *net.TCPAddr // Port 0 picks a free one.
+	Dir      string
+	TLS      *tls.Config
+	Tokens   *auth.Tokens
+	Refusals *refusal.Counter
+	Log      zerolog.Logger
+}
+
+// Broker is a running server.
+type Broker struct {
+	server *server.Server
+	gate   *gate
+}
+
+// Start returns once the server accepts connections.
+func Start(cfg Config) (*Broker, error) {
+	b := &Broker{gate: &gate{tokens: cfg.Tokens, refusals: cfg.Refusals, own: rand.Text()}}
+	options := &server.Options{
+		ServerName:                 "fleetload",
+		Host:                       "0.0.0.0",
+		Port:                       cfg.Listen.Port,
+		NoSigs:                     true,
+		TLSConfig:                  cfg.TLS,
+		TLSTimeout:                 20, // Seconds. A whole fleet may be shaking hands at once.
+		AuthTimeout:                20,
+		CustomClientAuthentication: b.gate,
+		MaxSubs:                    1000,
+		MaxConn:                    -1,
+		JetStream:                  true,
+		StoreDir:                   cfg.Dir,
+		JetStreamMaxStore:          1 << 40, // Each stream has its own limit.
+		SyncAlways:                 true,    // For every stream that does not opt out.
+	}
+	if cfg.Listen.IP != nil {
+		options.Host = cfg.Listen.IP.String()
+	}
+	if options.Port == 0 {
+		options.Port = server.RANDOM_PORT
+	}
+	var err error
+	if b.server, err = server.NewServer(options); err != nil {
+		return nil, fmt.Errorf("set up NATS: %w", err)
+	}
+	log := &serverLog{log: cfg.Log.With().Str("part", "nats").Logger(), refusals: cfg.Refusals, fatal: make(chan error, 1)}
+	b.server.SetLogger(log, false, false)
+
+	b.server.Start() // Reports failure only through the logger.
+	select {
+	case err = <-log.fatal:
+	default:
+		if b.server.ReadyForConnections(time.Minute) {
+			return b, nil
+		}
+		err = errors.New("it did not become ready")
+	}
+	b.Close()
+	return nil, fmt.Errorf("start NATS on %s: %w; if the address is taken, choose another with --listen",
+		net.JoinHostPort(options.Host, strconv.Itoa(cfg.Listen.Port)), err)
+}
+
+// Port returns the port that the server listens on.
+func (b *Broker) Port() int { return b.server.Addr().(*net.TCPAddr).Port }
+
+// Connect returns a connection within the process that may do anything.
+func (b *Broker) Connect(options ...nats.Option) (*nats.Conn, error) {
+	return nats.Connect("", append(options,
+		nats.InProcessServer(b.server), nats.Token(b.gate.own), nats.CustomInboxPrefix("fleetload.inbox"),
+		nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond))...)
+}
+
+// Watched reports whether anyone subscribes to a subject.
+func (b *Broker) Watched(subject string) bool {
+	return b.server.GlobalAccount().SubscriptionInterest(subject)
+}
+
+// Disconnect closes the connections that were made with a token.
+func (b *Broker) Disconnect(tokenID string) error {
+	// A connection that has passed the check but has no user yet would be missed.
+	b.gate.admitting.Lock()
+	defer b.gate.admitting.Unlock()
+	connections, err := b.server.Connz(&server.ConnzOptions{User: tokenID, Username: true, Limit: math.MaxInt32})
+	if err != nil {
+		return fmt.Errorf("find the token's connections: %w", err)
+	}
+	for _, c := range connections.Conns {
+		_ = b.server.DisconnectClientByID(c.Cid) // Fails only if it has just gone.
+	}
+	return nil
+}
+
+// Close stops the server and waits for it.
+func (b *Broker) Close() {
+	b.server.Shutdown()
+	b.server.WaitForShutdown()
+}
+
+// Health returns an error if a stream has failed, as it does for good after a full disk.
+func (b *Broker) Health() error {
+	if status := b.server.Healthz(nil); status.Error != "" {
+		return errors.New(status.Error)
+	}
+	return nil
+}

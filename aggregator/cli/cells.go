@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fleetload/fleetload/aggregator/load"
+	"github.com/fleetload/fleetload/shared/program"
+	"github.com/fleetload/fleetload/shared/resource"
+)
+
+// cell is a value for people to read, and exactly, in base units, for programs.
+type cell struct{ shown, exact string }
+
+var unknown = cell{shown: "-"}
+
+// text makes a cell that no spreadsheet takes for a formula.
+func text(s string) cell {
+	c := cell{cmp.Or(s, unknown.shown), program.Printable(s)}
+	if trimmed := strings.TrimSpace(s); trimmed != "" && strings.ContainsRune("=+-@", rune(trimmed[0])) {
+		c.exact = "'" + c.exact
+	}
+	return c
+}
+
+func (c cell) shownAs(shown string) cell { return cell{shown, c.exact} }
+
+type number interface{ int | int64 | uint64 | float64 }
+
+func plain[N number](n N) cell {
+	exact := fmt.Sprint(n)
+	if f, ok := any(n).(float64); ok {
+		exact = strconv.FormatFloat(f, 'f', -1, 64)
+	}
+	return cell{strconv.FormatFloat(math.Round(100*float64(n))/100, 'f', -1, 64), exact}
+}
+
+func percent(ratio float64) cell { return plain(ratio).shownAs(fmt.Sprintf("%.0f%%", 100*ratio)) }
+
+func size[N number](bytes N) cell {
+	const mib, gib = 1 << 20, 1 << 30
+	if f := float64(bytes); f != 0 && -gib < f && f < gib {
+		return plain(bytes).shownAs(fmt.Sprintf("%.1f MiB", f/mib))
+	}
+	return plain(bytes).shownAs(fmt.Sprintf("%.1f GiB", float64(bytes)/gib))
+}
+
+func moment(t time.Time) cell {
+	return cell{t.Local().Format(time.DateTime), t.UTC().Format(time.RFC3339Nano)}
+}
+
+// maybe formats a value that may be unknown.
+func maybe[T any](v *T, format func(T) cell) cell {
+	if v == nil {
+		return unknown
+	}
+	return format(*v)
+}
+
+func amount(v resource.Vector, name resource.Name) cell {
+	n, ok := v[name]
+	switch {
+	case !ok:
+		return unknown
+	case name.InBytes():
+		return size(n)
+	default:
+		return plain(float64(n) / resource.Milli)
+	}
+}
+
+var dimensionTitles = [load.Dimensions]string{"CPU", "MEMORY", "DISK", "GPU", "GPU MEM"}
+
+func ratio(l load.Load, d load.Dimension) cell {
+	if r, ok := l.Get(d); ok {
+		return percent(r)
+	}
+	return unknown
+}
+
+// loadFields gives a column for each dimension, with its names after the prefixes.
+func loadFields(l load.Load, title, key string) []field {
+	fields := make([]field, load.Dimensions)
+	for d := range load.Dimensions {
+		fields[d] = field{title + dimensionTitles[d], key + string(d.Resource()), ratio(l, d)}
+	}
+	return fields
+}
+
+// vectorFields gives a CSV column for each resource, and one table column for them all.
+func vectorFields(v resource.Vector, title, key string) []field {
+	var fields []field
+	var parts []string
+	for d := range load.Dimensions {
+		name := d.Resource()
+		c := amount(v, name)
+		fields = append(fields, field{"", key + "_" + string(name), c})
+		if v[name] != 0 {
+			parts = append(parts, c.shown+" "+string(name))
+		}
+	}
+	summary := cell{shown: strings.Join(parts, ", ")}
+	if len(v) == 0 {
+		summary = unknown
+	} else if len(parts) == 0 {
+		summary.shown = "none"
+	}
+	return append(fields, field{title, "", summary})
+}
+
+// outOf shows a part and its whole in one table cell.
+func outOf(part, whole cell) cell {
+	if part == unknown && whole == unknown {
+		return unknown
+	}
+	return cell{shown: part.shown + " / " + whole.shown}
+}

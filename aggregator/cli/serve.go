@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetload/fleetload/aggregator/history"
+	"github.com/fleetload/fleetload/aggregator/server"
+	"github.com/fleetload/fleetload/shared/program"
+	"github.com/fleetload/fleetload/shared/token"
+)
+
+func serveCommand() *cobra.Command {
+	cfg := server.Config{MinFree: 1 << 30, Retention: history.DefaultRetention}
+	cmd := &cobra.Command{
+		Use:     "serve",
+		Short:   "Run the aggregator, with its own NATS server and database",
+		Example: "  fleetload serve --data-dir /var/lib/fleetload --listen :9470 --http :9471",
+		Args:    program.Arguments(0, 0),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&cfg.Listen, "listen", "127.0.0.1:9470", "`HOST:PORT` for NATS; leave out the host to take agents from the network")
+	flags.StringVar(&cfg.HTTP, "http", "127.0.0.1:9471", "`HOST:PORT` for the HTTP API")
+	flags.StringVar(&cfg.Advertise, "advertise", "", "the `HOST` that tokens tell other machines to use (default: the one listened on, or this machine's name)")
+	flags.Var((*program.Size)(&cfg.MinFree), "min-free", "stop taking snapshots while the disk has less than this free")
+	flags.Var((*program.Duration)(&cfg.Retention.Raw), "keep-raw", "how long to keep every snapshot; 0 is for ever")
+	flags.Var((*program.Duration)(&cfg.Retention.Minutes), "keep-minutes", "how long to keep minute roll-ups; 0 is for ever")
+	flags.Var((*program.Duration)(&cfg.Retention.Hours), "keep-hours", "how long to keep hour roll-ups (default: for ever)")
+	logLevel := program.AddLogLevel(cmd)
+	program.Configurable(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if cfg.DataDir, err = dataDir(cmd); err != nil {
+			return err
+		}
+		if err := check(cfg); err != nil {
+			return err
+		}
+		cfg.Log = logLevel.Logger()
+		return server.Run(cmd.Context(), cfg, func(address token.Token) {
+			cfg.Log.Info().Str("nats", address.NATS).Str("http", address.HTTP).Str("data_dir", cfg.DataDir).Msg("ready")
+		})
+	}
+	return cmd
+}
+
+func check(cfg server.Config) error {
+	// The quarter of this that is never written to must hold what Badger writes in the background.
+	const leastFree = 256 << 20
+	outlasts := func(a, b time.Duration) bool { return b != 0 && (a == 0 || a > b) }
+	switch keep := cfg.Retention; {
+	case cfg.MinFree < leastFree:
+		return fmt.Errorf("min-free is %s: set it to 256MiB or more, because a full disk would crash the database", (*program.Size)(&cfg.MinFree))
+	case outlasts(keep.Raw, keep.Minutes) || outlasts(keep.Minutes, keep.Hours):
+		return fmt.Errorf("keep-raw is %s, keep-minutes %s and keep-hours %s: each must be at least the one before, or 0 for ever",
+			(*program.Duration)(&keep.Raw), (*program.Duration)(&keep.Minutes), (*program.Duration)(&keep.Hours))
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,110 @@
+package fleet
+
+import (
+	"slices"
+
+	"github.com/fleetload/fleetload/aggregator/ledger"
+	"github.com/fleetload/fleetload/shared/receipt"
+	"github.com/fleetload/fleetload/shared/snapshot"
+)
+
+// Beyond these a node's oldest records are forgotten. That costs only work:
+// history and the ledger are unchanged by a snapshot that is applied again.
+const (
+	maxRuns   = 32
+	maxRanges = 128
+)
+
+// run is what has come from one run of an agent.
+type run struct {
+	ID       uint64         `cbor:"1,keyasint"`
+	Previous uint64         `cbor:"2,keyasint,omitempty"`
+	First    int64          `cbor:"3,keyasint"` // The times of its accepted snapshots, or 0.
+	Last     int64          `cbor:"4,keyasint"`
+	Received receipt.Ranges `cbor:"5,keyasint"`
+	stored   receipt.Ranges // Replaced at each flush, never changed.
+}
+
+// record is the part of a node that is stored as it is.
+type record struct {
+	Holder holder `cbor:"1,keyasint"`
+	Runs   []*run `cbor:"2,keyasint"` // The most recently heard is last.
+}
+
+type node struct {
+	record
+	name  string
+	rival rival
+	book  ledger.Book
+
+	latest, previous *snapshot.Snapshot
+	lastDecoded      *snapshot.Snapshot
+	unflushed        bool
+	version          uint64 // Rises with each snapshot.
+}
+
+func (n *node) run(id uint64) *run {
+	for _, r := range slices.Backward(n.Runs) {
+		if r.ID == id {
+			return r
+		}
+	}
+	return nil
+}
+
+// receive records that a snapshot need not be sent again.
+func (n *node) receive(h snapshot.Header) *run {
+	r := n.run(h.Run)
+	if r == nil {
+		r = &run{ID: h.Run}
+	}
+	if len(n.Runs) == 0 || n.Runs[len(n.Runs)-1] != r {
+		n.Runs = append(slices.DeleteFunc(n.Runs, func(other *run) bool { return other == r }), r)
+		n.Runs = n.Runs[max(len(n.Runs)-maxRuns, 0):]
+	}
+	r.Received.Add(h.Seq)
+	r.Received = r.Received[max(len(r.Received)-maxRanges, 0):]
+	n.unflushed = true
+	return r
+}
+
+// observe applies a snapshot that is new and this node's own.
+func (n *node) observe(s *snapshot.Snapshot) {
+	r := n.receive(s.Header)
+	if r.First == 0 || s.Time < r.First {
+		r.First = s.Time
+	}
+	r.Last, r.Previous = max(r.Last, s.Time), s.PreviousRun
+
+	newest := follows(s, n.latest)
+	if newest {
+		n.previous, n.latest = n.latest, s
+	} else if follows(s, n.previous) {
+		n.previous = s
+	}
+	n.book.Observe(n.name, s, newest)
+	n.version++
+}
+
+// follows reports whether s was taken after other. It trusts sequence numbers
+// and succession over time, which can step back.
+func follows(s, other *snapshot.Snapshot) bool {
+	switch {
+	case other == nil:
+		return true
+	case s.Run == other.Run:
+		return s.Seq > other.Seq
+	case s.PreviousRun == other.Run || other.PreviousRun == s.Run:
+		return s.PreviousRun == other.Run
+	default:
+		return s.Time > other.Time
+	}
+}
+
+// missing counts the snapshots that are known to exist and have not arrived.
+func (n *node) missing() (count uint64) {
+	for _, r := range n.Runs {
+		count += r.Received.Holes()
+	}
+	return count
+}

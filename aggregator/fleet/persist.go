@@ -1,0 +1,102 @@
+package fleet
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/fleetload/fleetload/aggregator/ledger"
+	"github.com/fleetload/fleetload/aggregator/store"
+	"github.com/fleetload/fleetload/shared/snapshot"
+)
+
+// storedNode is a record of the Nodes table.
+type storedNode struct {
+	record
+	Latest  []byte               `cbor:"3,keyasint,omitempty"`
+	Running []*ledger.Allocation `cbor:"4,keyasint,omitempty"`
+}
+
+func loadNodes(s *store.Store) (map[string]*node, error) {
+	r := s.Read()
+	defer r.Close()
+	nodes := map[string]*node{}
+	return nodes, store.Records(r, store.Nodes, nil, func(name string, stored *storedNode) (err error) {
+		n := &node{name: name, record: stored.record}
+		n.markStored()
+		for _, a := range stored.Running {
+			n.book.Add(a)
+		}
+		if stored.Latest != nil {
+			n.latest, err = snapshot.Decode(stored.Latest, nil)
+		}
+		n.lastDecoded, nodes[name] = n.latest, n
+		return err
+	})
+}
+
+func (n *node) markStored() {
+	for _, r := range n.Runs {
+		r.stored = slices.Clone(r.Received)
+	}
+	n.book.ForgetEnded()
+	n.unflushed = false
+}
+
+// companion stores nodes along with their rows. Its caller holds Fleet.writing.
+type companion struct{ *Fleet }
+
+func (c companion) Stage(r *store.Reader, b *store.Batch, name string) (err error) {
+	n := c.nodes[name]
+	stored := storedNode{record: n.record}
+	if n.latest != nil {
+		if stored.Latest, err = n.latest.Encode(); err != nil {
+			return err
+		}
+	}
+	for a := range n.book.All() {
+		if !a.Ended {
+			stored.Running = append(stored.Running, a)
+		} else if err := stageEnded(r, b, *a); err != nil {
+			return err
+		}
+	}
+	b.SetRecord(store.Nodes.Key(name), &stored)
+	return nil
+}
+
+func (c companion) Stored(name string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.nodes[name].markStored()
+}
+
+// endedKey sorts allocations by their end, so that recent ones are found without reading the rest.
+func endedKey(end int64, id string) []byte {
+	return append(binary.BigEndian.AppendUint64(store.Ended.Key(""), uint64(end)), id...)
+}
+
+// storedEnded returns what is stored of an allocation that has ended, or nil.
+func storedEnded(r *store.Reader, id string) (*ledger.Allocation, error) {
+	var end int64
+	if err := r.Record(store.EndTimes.Key(id), &end); err != nil || end == 0 {
+		return nil, err
+	}
+	a := new(ledger.Allocation)
+	return a, r.Record(endedKey(end, id), a)
+}
+
+// stageEnded stores an allocation, joined to any part of it that was stored before a late snapshot.
+func stageEnded(r *store.Reader, b *store.Batch, a ledger.Allocation) error {
+	id := a.ID()
+	earlier, err := storedEnded(r, id)
+	if err != nil {
+		return err
+	}
+	if earlier != nil {
+		a.Merge(earlier)
+		b.Delete(endedKey(earlier.Last.Time, id))
+	}
+	b.SetRecord(store.EndTimes.Key(id), a.Last.Time)
+	b.SetRecord(endedKey(a.Last.Time, id), &a)
+	return nil
+}

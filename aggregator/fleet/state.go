@@ -1,0 +1,135 @@
+package fleet
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/fleetload/fleetload/aggregator/history"
+	"github.com/fleetload/fleetload/aggregator/ledger"
+	"github.com/fleetload/fleetload/aggregator/load"
+	"github.com/fleetload/fleetload/aggregator/store"
+	"github.com/fleetload/fleetload/shared/frame"
+	"github.com/fleetload/fleetload/shared/resource"
+	"github.com/fleetload/fleetload/shared/snapshot"
+)
+
+// Status says whether a node's latest snapshot describes the present.
+type Status string
+
+// The statuses.
+const (
+	Up     Status = "up"
+	Clash  Status = "clash" // Up, and a second machine claims its name.
+	Silent Status = "silent"
+)
+
+// Node is a node's state at one moment. It does not change.
+type Node struct {
+	Name    string
+	Status  Status
+	Version uint64 // With Status, changes whenever anything else does.
+	Latest  *snapshot.Snapshot
+	Missing uint64 // Snapshots that were taken and have not arrived.
+
+	// These are empty while the node is silent.
+	Step      load.Step
+	Allocated resource.Vector // Also nil if its workloads cannot be read.
+	Running   int
+}
+
+func (n *node) status(now int64) Status {
+	switch {
+	case now-n.latest.Time > n.patience():
+		return Silent
+	case n.clashing(now):
+		return Clash
+	default:
+		return Up
+	}
+}
+
+// Nodes returns, by name, the nodes that have sent a snapshot. If want is not
+// nil it chooses among them, seeing only Name, Status, Version and Latest.
+func (f *Fleet) Nodes(now time.Time, want func(*Node) bool) []Node {
+	f.mu.RLock()
+	var nodes []Node
+	var state Node
+	for _, n := range f.nodes {
+		if n.latest == nil {
+			continue
+		}
+		state = Node{Name: n.name, Status: n.status(now.UnixMilli()), Version: n.version, Latest: n.latest}
+		if want == nil || want(&state) {
+			n.describe(&state)
+			nodes = append(nodes, state)
+		}
+	}
+	f.mu.RUnlock()
+	slices.SortFunc(nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
+	return nodes
+}
+
+func (n *node) describe(state *Node) {
+	state.Missing = n.missing()
+	if state.Status == Silent {
+		return
+	}
+	var before frame.Frame
+	if n.previous != nil {
+		before = n.previous.Frame
+	}
+	state.Step = load.Between(before, n.latest.Frame)
+	state.Allocated, state.Running = n.book.Allocated()
+	if collector, ok := n.latest.Collector(snapshot.WorkloadCollector); state.Running == 0 && (!ok || collector.State != snapshot.OK) {
+		state.Allocated = nil
+	}
+}
+
+// Allocations returns, in no order, those that have not ended if span is nil,
+// and otherwise those seen at any time in it.
+func (f *Fleet) Allocations(span *history.Span) ([]*ledger.Allocation, error) {
+	// Memory is read first: a flush moves allocations from there to the store.
+	byID := map[string]*ledger.Allocation{}
+	f.mu.RLock()
+	for _, n := range f.nodes {
+		for a := range n.book.All() {
+			if span != nil || !a.Ended {
+				own := *a
+				byID[a.ID()] = &own
+			}
+		}
+	}
+	f.mu.RUnlock()
+	if span == nil {
+		return slices.Collect(maps.Values(byID)), nil
+	}
+
+	r := f.store.Read()
+	defer r.Close()
+	err := store.Records(r, store.Ended, endedKey(span.From, ""), func(_ string, a *ledger.Allocation) error {
+		if id := a.ID(); byID[id] != nil {
+			byID[id].Merge(a)
+		} else if a.Started < span.To {
+			byID[id] = a
+		}
+		return nil
+	})
+	return slices.DeleteFunc(slices.Collect(maps.Values(byID)), func(a *ledger.Allocation) bool {
+		return a.Started >= span.To || a.Ended && a.Last.Time < span.From
+	}), err
+}
+
+// Names returns the sorted names of the nodes that want chooses, seeing only Name and Latest.
+func (f *Fleet) Names(want func(*Node) bool) []string {
+	var names []string
+	f.Nodes(time.Time{}, func(n *Node) bool {
+		if want(n) {
+			names = append(names, n.Name)
+		}
+		return false
+	})
+	slices.Sort(names)
+	return names
+}

@@ -1,0 +1,119 @@
+package history
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/fleetload/fleetload/aggregator/store"
+	"github.com/fleetload/fleetload/shared/frame"
+)
+
+// level is a resolution of history: how long a point is, and how long a block of them.
+type level struct{ width, block int64 }
+
+var (
+	rawLevel    = level{1, 0}
+	minuteLevel = level{minute, hour}
+	hourLevel   = level{hour, day}
+)
+
+func (l level) table(g group) store.Table {
+	if l == hourLevel {
+		return g.hours
+	}
+	return g.minutes
+}
+
+// piece is a part of a query's span, and the level to read it from.
+type piece struct {
+	level
+	Span
+}
+
+// ErrExpired marks a query that needs a level which is no longer kept.
+var ErrExpired = errors.New("that detail has expired")
+
+// plan cuts a span into pieces that are each read from the coarsest level whose
+// points lie wholly within one step.
+func plan(span Span, step int64, kept horizons) ([]piece, error) {
+	pieces := cut(span, step, span.From, []level{hourLevel, minuteLevel})
+	for _, p := range pieces {
+		switch {
+		case p.level == minuteLevel && p.From < kept.minutes:
+			return nil, expired("minutes", kept.minutes, "hours")
+		case p.level == rawLevel && p.From < kept.raw:
+			return nil, expired("single snapshots", kept.raw, "minutes")
+		}
+	}
+	return pieces, nil
+}
+
+func expired(what string, horizon int64, coarser string) error {
+	return fmt.Errorf("%w: %s are kept from %s; for earlier times give the period and the step in whole %s",
+		ErrExpired, what, time.UnixMilli(horizon).UTC().Format(time.DateOnly), coarser)
+}
+
+func cut(span Span, step, origin int64, levels []level) []piece {
+	if span.empty() {
+		return nil
+	}
+	if len(levels) == 0 {
+		return []piece{{rawLevel, span}}
+	}
+	l, finer := levels[0], levels[1:]
+	middle := Span{ceil(span.From, l.width), floor(span.To, l.width)}
+	oneStep := span.To-origin <= step
+	if middle.empty() || !oneStep && (step%l.width != 0 || origin%l.width != 0) {
+		return cut(span, step, origin, finer)
+	}
+	pieces := append(cut(Span{span.From, middle.From}, step, origin, finer), piece{l, middle})
+	return append(pieces, cut(Span{middle.To, span.To}, step, origin, finer)...)
+}
+
+// read adds one part of one node to totals, piece by piece.
+func (v *view) read(node string, part frame.Key, pieces []piece, t *totals) error {
+	g := groupOf(part)
+	revised := map[int64]series{}
+	err := v.revise(node, g, &part, t.span, func(r revision) error {
+		revised[r.hour] = r.after[part]
+		return nil
+	})
+	for _, p := range pieces {
+		if err != nil {
+			break
+		}
+		if p.level == rawLevel {
+			err = v.samples(node, g, &part, p.Span, func(covered Span, _ frame.Key, s *sample) { t.addSample(covered, s) })
+			continue
+		}
+		for _, minutes := range revised {
+			t.addSeries(minutes.within(p.Span), 1)
+		}
+		err = v.readStored(node, part, p, revised, t)
+	}
+	return err
+}
+
+// readStored adds the stored points of a piece, except those in revised hours.
+func (v *view) readStored(node string, part frame.Key, p piece, revised map[int64]series, t *totals) error {
+	table := p.table(groupOf(part))
+	for start := range p.within(v.extent).slots(0, p.block) {
+		if _, skip := revised[start]; skip && p.level == minuteLevel {
+			continue
+		}
+		err := v.Get(rollupKey(table, node, start), func(data []byte) error {
+			return v.points(data, &part, func(_ frame.Key, pt *point) {
+				if p.has(pt.time) {
+					if _, skip := revised[pt.time]; !skip {
+						t.addPoint(pt, 1)
+					}
+				}
+			})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

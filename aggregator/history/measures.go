@@ -1,0 +1,190 @@
+package history
+
+import (
+	"math"
+
+	"github.com/fleetload/fleetload/aggregator/block"
+	"github.com/fleetload/fleetload/aggregator/load"
+	"github.com/fleetload/fleetload/aggregator/store"
+	"github.com/fleetload/fleetload/shared/frame"
+	"github.com/fleetload/fleetload/shared/snapshot"
+)
+
+// Measure is a level or rate that is derived from readings and rolled up.
+type Measure struct {
+	Name    string  // Ends in its unit, unless it is a ratio.
+	perUnit float64 // How many stored steps make one unit.
+	read    func(load.Change) (int64, bool)
+}
+
+func (m Measure) value(stored float64) float64 { return stored / m.perUnit }
+
+const (
+	millionths = snapshot.Whole
+	// Coarser steps for bytes keep an hour's sum of value × milliseconds within 63 bits.
+	kib, mib    = 1 << 10, 1 << 20
+	maxValue    = math.MaxInt64 / hour
+	maxMeasures = 10
+)
+
+// A measure's position is its number in storage: add new ones at the end.
+var detailMeasures = map[frame.Kind][]Measure{
+	snapshot.Host: {
+		{"cpu_iowait", millionths, func(c load.Change) (int64, bool) { s, ok := c.CPU(); return s.IOWait, ok }},
+		{"cpu_steal", millionths, func(c load.Change) (int64, bool) { s, ok := c.CPU(); return s.Steal, ok }},
+		{"swap_used_bytes", 1.0 / kib, func(c load.Change) (int64, bool) {
+			used, ok := snapshot.SwapUsed(c.Readings)
+			return used / kib, ok
+		}},
+		traffic("disk_read_bytes_per_second", snapshot.HostDiskReadBytes),
+		traffic("disk_written_bytes_per_second", snapshot.HostDiskWrittenBytes),
+		traffic("network_received_bytes_per_second", snapshot.HostNetworkReceivedBytes),
+		traffic("network_sent_bytes_per_second", snapshot.HostNetworkSentBytes),
+		stall("cpu_pressure", snapshot.HostCPUSomeStallMicros),
+		stall("memory_pressure", snapshot.HostMemorySomeStallMicros),
+		stall("io_pressure", snapshot.HostIOSomeStallMicros),
+	},
+	snapshot.Filesystem: {
+		{"disk", millionths, func(c load.Change) (int64, bool) { return load.FilesystemFull(c.Readings) }},
+		bytesIn(mib, "used_bytes", snapshot.FilesystemUsedBytes),
+	},
+	snapshot.GPU:         gpuMeasures,
+	snapshot.MIGInstance: gpuMeasures,
+	snapshot.Workload: {
+		{"cpu_cores", millionths, func(c load.Change) (int64, bool) {
+			return c.RateWhile(snapshot.WorkloadCPUMicros, snapshot.WorkloadInstance)
+		}},
+		bytesIn(kib, "memory_bytes", snapshot.WorkloadMemoryBytes),
+		gauge("gpu_devices", millionths, snapshot.WorkloadGPUBusy),
+		bytesIn(kib, "gpu_memory_bytes", snapshot.WorkloadGPUMemoryBytes),
+	},
+}
+
+var gpuMeasures = []Measure{
+	gauge("gpu", millionths, snapshot.GPUBusy),
+	bytesIn(kib, "gpu_memory_bytes", snapshot.GPUMemoryUsedBytes),
+	gauge("power_watts", 1000, snapshot.GPUPowerMilliwatts),
+	gauge("temperature_celsius", 1, snapshot.GPUTemperatureCelsius),
+}
+
+func gauge(name string, perUnit float64, column frame.Column) Measure {
+	return Measure{name, perUnit, func(c load.Change) (int64, bool) { return c.Get(column) }}
+}
+
+func bytesIn(unit int64, name string, column frame.Column) Measure {
+	return Measure{name, 1 / float64(unit), func(c load.Change) (int64, bool) {
+		v, ok := c.Get(column)
+		return v / unit, ok
+	}}
+}
+
+func traffic(name string, counter frame.Column) Measure {
+	return Measure{name, 1, func(c load.Change) (int64, bool) { return c.RateWhile(counter, snapshot.HostDeviceSet) }}
+}
+
+func stall(name string, counter frame.Column) Measure {
+	return Measure{name, millionths, func(c load.Change) (int64, bool) { return c.Rate(counter) }}
+}
+
+// NodeLoad is the part that stands for a node's load. Its measures are the five
+// dimensions, then the two GPU dimensions again with every device counted.
+var NodeLoad = frame.Key{Kind: snapshot.Host, ID: "load"}
+
+const (
+	everyGPU       = int(load.Dimensions)
+	everyGPUMemory = everyGPU + 1
+)
+
+// Measures returns what history has for a part.
+func Measures(part frame.Key) []Measure {
+	if part != NodeLoad {
+		return detailMeasures[part.Kind]
+	}
+	measures := make([]Measure, load.Dimensions)
+	for d := range load.Dimensions {
+		measures[d] = Measure{Name: string(d.Resource()), perUnit: millionths}
+	}
+	return measures
+}
+
+// sample is one part's measures at one row. A measure is the sum over count
+// things, and unknown if count is 0.
+type sample [maxMeasures]struct{ value, count int64 }
+
+func loadSample(step load.Step) *sample {
+	var s sample
+	shares := step.Sample()
+	for d := range load.Dimensions {
+		s[d].value, s[d].count = shares[d].Highest, min(shares[d].Count, 1)
+	}
+	s[everyGPU].value, s[everyGPU].count = shares[load.GPU].Sum, shares[load.GPU].Count
+	s[everyGPUMemory].value, s[everyGPUMemory].count = shares[load.GPUMemory].Sum, shares[load.GPUMemory].Count
+	return &s
+}
+
+// stepTo pairs a row with the one before it, and returns the time that the row
+// speaks for. Spans never overlap, and a missing row leaves a gap.
+func stepTo(before, row block.Row) (load.Step, Span) {
+	if row.Time-before.Time > reach {
+		before = block.Row{}
+	}
+	length, _ := row.Find(frame.Key{Kind: snapshot.Stamp}).Get(snapshot.StampSpanMillis)
+	return load.Between(before.Frame, row.Frame), Span{max(row.Time-min(length, reach), before.Time), row.Time}
+}
+
+// group is a set of parts that are rolled up together. Load is small and read
+// across the fleet, so it is brought up to date at each flush. Detail is large
+// and read a part at a time, so it waits for the merge.
+type group struct {
+	minutes, hours store.Table
+	encoding       block.Encoding
+}
+
+var (
+	loadGroup   = group{store.LoadMinutes, store.LoadHours, block.Fast}
+	detailGroup = group{store.DetailMinutes, store.DetailHours, block.Packed}
+)
+
+func groupOf(part frame.Key) group {
+	if part == NodeLoad {
+		return loadGroup
+	}
+	return detailGroup
+}
+
+// selector picks the raw columns behind one part of the group, or all its parts if only is nil.
+func (g group) selector(only *frame.Key) block.Selector {
+	return func(kind frame.Kind, id []byte) frame.ColumnSet {
+		switch {
+		case g == loadGroup || kind == snapshot.Stamp:
+			return load.Needs(kind)
+		case detailMeasures[kind] != nil && (only == nil || only.Kind == kind && only.ID == string(id)):
+			return frame.AllColumns
+		default:
+			return 0
+		}
+	}
+}
+
+// measure calls f with each part's sample, which it must not keep.
+func (g group) measure(step load.Step, only *frame.Key, f func(frame.Key, *sample)) {
+	if g == loadGroup {
+		f(NodeLoad, loadSample(step))
+		return
+	}
+	var s sample
+	for i, part := range step.After.Parts {
+		measures := detailMeasures[part.Kind]
+		if measures == nil || only != nil && *only != part.Key {
+			continue
+		}
+		s = sample{}
+		change := step.Part(i)
+		for m := range measures {
+			if value, ok := measures[m].read(change); ok {
+				s[m].value, s[m].count = min(value, maxValue), 1
+			}
+		}
+		f(part.Key, &s)
+	}
+}

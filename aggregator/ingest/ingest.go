@@ -1,0 +1,238 @@
+// Package ingest moves snapshots from the stream into the fleet, and answers
+// agents' inquiries.
+//
+// A message leaves the stream only once it is stored or was refused. While the
+// store cannot take data, snapshots are refused and every receipt says why, so
+// agents keep them; ingest resumes by itself when the store can.
+package ingest
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/rs/zerolog"
+
+	"github.com/fleetload/fleetload/aggregator/fleet"
+	"github.com/fleetload/fleetload/aggregator/history"
+	"github.com/fleetload/fleetload/aggregator/refusal"
+	"github.com/fleetload/fleetload/aggregator/store"
+	"github.com/fleetload/fleetload/shared/receipt"
+	"github.com/fleetload/fleetload/shared/subject"
+)
+
+const (
+	// Reading in batches costs far less than waking for each message.
+	pollPeriod  = 100 * time.Millisecond
+	checkPeriod = time.Second
+	// A flush is due after this time or this many bytes, in memory or in the
+	// stream. Together they bound memory, and the replay after a crash.
+	flushPeriod = 5 * time.Minute
+	flushBytes  = 192 << 20
+	// The agent has long since asked again.
+	staleInquiry = 5 * time.Minute
+)
+
+// Config is what an Ingester needs.
+type Config struct {
+	Conn *nats.Conn
+	// StreamHealth returns an error if the broker can no longer write to the stream.
+	StreamHealth func() error
+	Store        *store.Store
+	History      *history.History
+	Fleet        *fleet.Fleet
+	Refusals     *refusal.Counter
+	Log          zerolog.Logger
+}
+
+// Ingester reads the stream.
+type Ingester struct {
+	Config
+	flushes chan chan error
+	paused  atomic.Pointer[error]
+
+	// The rest belongs to the goroutine in Start and then Run.
+	stream   stream
+	bytes    int // Read since the last flush.
+	flushed  time.Time
+	flushErr error
+}
+
+// Start replays what the stream holds from before a crash.
+func Start(ctx context.Context, cfg Config) (*Ingester, error) {
+	js, err := jetstream.New(cfg.Conn)
+	if err != nil {
+		return nil, err
+	}
+	in := &Ingester{Config: cfg, flushes: make(chan chan error), stream: stream{js: js}, flushed: time.Now()}
+	in.setPaused(in.Store.Room())
+	last, err := in.stream.attach(ctx)
+	if err != nil {
+		// Agents still hold whatever was in it.
+		in.Log.Warn().Err(err).Msg("replacing the snapshot stream")
+		if err := in.stream.discard(ctx); err != nil {
+			return nil, err
+		}
+		last, err = in.stream.attach(ctx)
+	}
+	for more := true; err == nil && more && in.stream.read < last; {
+		more, err = in.stream.fetch(in.handle)
+	}
+	return in, err
+}
+
+// Run reads until ctx ends, then stores everything that has arrived.
+func (in *Ingester) Run(ctx context.Context) error {
+	poll, check := time.NewTimer(0), time.NewTicker(checkPeriod)
+	defer poll.Stop()
+	defer check.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return in.drainAndFlush(context.WithoutCancel(ctx))
+		case done := <-in.flushes:
+			done <- in.drainAndFlush(ctx)
+		case <-check.C:
+			in.check(ctx)
+		case <-poll.C:
+			if in.poll(ctx) {
+				poll.Reset(0)
+			} else {
+				poll.Reset(pollPeriod)
+			}
+		}
+	}
+}
+
+// Flush returns once every snapshot that has reached the stream is on disk.
+func (in *Ingester) Flush(ctx context.Context) error {
+	done := make(chan error, 1)
+	select {
+	case in.flushes <- done:
+		return <-done
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Paused returns why snapshots are being refused, or nil.
+func (in *Ingester) Paused() error {
+	if err := in.paused.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func (in *Ingester) setPaused(cause error) {
+	if was := in.Paused(); was == nil && cause != nil {
+		in.Log.Error().Err(cause).Msg("not taking snapshots; agents are keeping them")
+	} else if was != nil && cause == nil {
+		in.Log.Info().Msg("taking snapshots again")
+	}
+	in.paused.Store(&cause)
+}
+
+// poll reads one batch, and reports whether there is more.
+func (in *Ingester) poll(ctx context.Context) bool {
+	if in.stream.consumer == nil {
+		return false
+	}
+	more, err := in.stream.fetch(in.handle)
+	if err != nil {
+		in.Log.Warn().Err(err).Msg("lost the snapshot consumer; making it again")
+		in.stream.consumer = nil
+	}
+	if in.flushErr == nil && max(in.bytes, in.History.Unflushed()) >= flushBytes {
+		in.flush(ctx)
+	}
+	return more
+}
+
+// check does what is due, and mends what it can.
+func (in *Ingester) check(ctx context.Context) {
+	room := in.Store.Room()
+	justFilled := room != nil && in.Paused() == nil
+	if justFilled || in.flushErr != nil || time.Since(in.flushed) >= flushPeriod {
+		in.flush(ctx)
+	}
+	if room != nil {
+		in.setPaused(room)
+	} else {
+		in.setPaused(in.flushErr)
+	}
+
+	var err error
+	if broken := in.StreamHealth(); broken != nil && room == nil {
+		in.Log.Warn().Err(broken).Msg("replacing the snapshot stream; agents will send again what was in it")
+		err = in.stream.discard(ctx)
+	}
+	if err == nil && in.stream.consumer == nil {
+		_, err = in.stream.attach(ctx)
+	}
+	if err != nil && ctx.Err() == nil {
+		in.Log.Error().Err(err).Msg("cannot read snapshots; will try again")
+	}
+}
+
+func (in *Ingester) drainAndFlush(ctx context.Context) error {
+	for deadline := time.Now().Add(callTimeout); in.poll(ctx) && time.Now().Before(deadline); {
+		continue // Under a flood the stream might never be empty.
+	}
+	in.flush(ctx)
+	return in.flushErr
+}
+
+func (in *Ingester) flush(ctx context.Context) {
+	if in.flushErr = in.Fleet.Flush(); in.flushErr != nil {
+		in.setPaused(in.flushErr)
+		return
+	}
+	in.bytes, in.flushed = 0, time.Now()
+	if err := in.stream.trim(ctx); err != nil {
+		in.Log.Warn().Err(err).Msg("could not trim the snapshot stream; the next flush will")
+	}
+}
+
+func (in *Ingester) handle(subj string, data []byte, arrived time.Time) {
+	in.bytes += len(subj) + len(data)
+	family, handle := subject.Snapshot, in.accept
+	if subject.Inquiry.Has(subj) {
+		family, handle = subject.Inquiry, in.answer
+	}
+	node, err := family.Node(subj)
+	if err != nil {
+		in.Refusals.Add(refusal.Malformed, err)
+		return
+	}
+	handle(node, data, arrived)
+}
+
+func (in *Ingester) accept(node string, data []byte, arrived time.Time) {
+	if cause := in.Paused(); cause != nil {
+		in.Refusals.Add(refusal.NoRoom, cause)
+	} else if in.flushErr = in.Fleet.Accept(node, data, arrived); in.flushErr != nil {
+		in.setPaused(in.flushErr)
+	}
+}
+
+func (in *Ingester) answer(node string, data []byte, arrived time.Time) {
+	q, err := receipt.DecodeInquiry(data)
+	if err != nil {
+		in.Refusals.Add(refusal.Malformed, fmt.Errorf("message from %s: %w", node, err))
+		return
+	}
+	r := in.Fleet.Answer(node, q, arrived)
+	if cause := in.Paused(); cause != nil {
+		r.Refusal = cause.Error()
+	}
+	if time.Since(arrived) > staleInquiry {
+		return
+	}
+	r.Answered = time.Now().UnixMilli()
+	if err := in.Conn.Publish(subject.RunReceipt(node, q.Run), receipt.Encode(r)); err != nil {
+		in.Log.Debug().Err(err).Str("node", node).Msg("receipt not sent; the agent will ask again")
+	}
+}

@@ -1,0 +1,149 @@
+// Package store is the aggregator's data folder and the Badger database in it.
+//
+// A write is atomic, and synced to disk when it returns. A Reader sees one
+// moment of the database. Writers must not race for a key: conflicts are not
+// detected. A folder in a newer format is refused before anything is written.
+package store
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/options"
+	"github.com/rs/zerolog"
+)
+
+// Table is the first byte of a key. docs/storage.md describes each.
+type Table byte
+
+// The tables.
+const (
+	Authority     Table = 'c'
+	Tokens        Table = 't'
+	Nodes         Table = 'n'
+	Ended         Table = 'a'
+	EndTimes      Table = 'i'
+	LastRows      Table = 'l'
+	ShortBlocks   Table = 's'
+	LongBlocks    Table = 'r'
+	LoadMinutes   Table = 'M'
+	LoadHours     Table = 'H'
+	DetailMinutes Table = 'm'
+	DetailHours   Table = 'h'
+)
+
+// Key returns the key for a name in the table. With no name it is the prefix of all its keys.
+func (t Table) Key(name string) []byte { return append([]byte{byte(t)}, name...) }
+
+// Store is safe for concurrent use.
+type Store struct {
+	dir     string
+	minFree int64
+	db      *badger.DB
+	// Badger fails writes that meet a DropPrefix, so they wait for it here.
+	dropping sync.RWMutex
+}
+
+// Open opens a data folder, making it if need be. The store stops accepting
+// data while its filesystem has less than minFree bytes free.
+func Open(dir string, minFree int64, log zerolog.Logger) (*Store, error) {
+	if err := prepare(dir); err != nil {
+		return nil, err
+	}
+	s := &Store{dir: dir, minFree: minFree}
+	if err := s.checkFree(s.reserve()); err != nil {
+		return nil, err
+	}
+	var err error
+	if s.db, err = openBadger(filepath.Join(dir, "badger"), log); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func openBadger(dir string, log zerolog.Logger) (*badger.DB, error) {
+	opts := badger.DefaultOptions(dir).
+		WithLogger(badgerLog{log}).
+		WithSyncWrites(true).
+		WithDetectConflicts(false).
+		WithChecksumVerificationMode(options.OnBlockRead).
+		// Blocks come compressed, and without compression the page cache is the only cache needed.
+		WithCompression(options.None).
+		WithBlockCacheSize(0).
+		WithMemTableSize(32 << 20).
+		WithNumMemtables(2).
+		WithNumCompactors(2).
+		WithBaseTableSize(8 << 20).
+		WithBaseLevelSize(64 << 20).
+		WithValueLogFileSize(64 << 20).
+		WithMetricsEnabled(false)
+
+	// A crash can leave empty files, each of which fails one attempt and is mended by it.
+	for attempt := 1; ; attempt++ {
+		db, err := badger.Open(opts)
+		switch {
+		case err == nil:
+			return db, nil
+		case strings.Contains(err.Error(), "Create a new file") && attempt < 10:
+		case strings.Contains(err.Error(), "Cannot acquire directory lock"):
+			return nil, fmt.Errorf("another aggregator is using %s: stop it, or choose another --data-dir", filepath.Dir(dir))
+		default:
+			return nil, fmt.Errorf("open the database in %s: %w", dir, err)
+		}
+	}
+}
+
+// Close closes the database.
+func (s *Store) Close() error { return s.db.Close() }
+
+// Drop deletes every key with one of the prefixes, and frees their disk space.
+// A Reader opened before it can still Scan them.
+func (s *Store) Drop(prefixes ...[]byte) error {
+	if len(prefixes) == 0 {
+		return nil
+	}
+	if err := s.checkFree(s.reserve()); err != nil {
+		return err
+	}
+	s.dropping.Lock()
+	err := s.db.DropPrefix(prefixes...)
+	s.dropping.Unlock()
+	// Only the rare value of over 1 MiB is in the value log, which Badger never cleans by itself.
+	for err == nil {
+		err = s.db.RunValueLogGC(0.5)
+	}
+	if errors.Is(err, badger.ErrNoRewrite) {
+		return nil
+	}
+	return fmt.Errorf("free disk space: %w", err)
+}
+
+// Size returns the disk space that the folder takes. Files are sparse, so this
+// counts allocated blocks.
+func (s *Store) Size() int64 {
+	var total int64
+	// Files come and go during the walk, which is no error.
+	_ = filepath.Walk(s.dir, func(_ string, info os.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			total += allocated(info)
+		}
+		return nil
+	})
+	return total
+}
+
+type badgerLog struct{ zerolog.Logger }
+
+func (l badgerLog) Errorf(f string, v ...any)   { l.print(zerolog.ErrorLevel, f, v) }
+func (l badgerLog) Warningf(f string, v ...any) { l.print(zerolog.WarnLevel, f, v) }
+func (l badgerLog) Infof(f string, v ...any)    { l.print(zerolog.DebugLevel, f, v) }
+func (l badgerLog) Debugf(string, ...any)       {}
+
+func (l badgerLog) print(level zerolog.Level, format string, v []any) {
+	l.WithLevel(level).Str("part", "badger").Msgf(strings.TrimSpace(format), v...)
+}
