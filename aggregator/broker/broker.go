@@ -51,7 +51,7 @@ func Start(cfg Config) (*Broker, error) {
 		AuthTimeout:                20,
 		CustomClientAuthentication: b.gate,
 		MaxSubs:                    1000,
-		MaxConn:                    -1,
+		MaxConn:                    250_000, // Room for the most nodes, each reconnecting.
 		JetStream:                  true,
 		StoreDir:                   cfg.Dir,
 		JetStreamMaxStore:          1 << 40, // Each stream has its own limit.
