@@ -34,6 +34,9 @@ func NewClient(t token.Token) *Client {
 	}}}
 }
 
+// Close closes the client's idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
 // Call runs the operation on an aggregator.
 func (op Operation[In, Out]) Call(ctx context.Context, c *Client, in In) (out Out, err error) {
 	data, err := op.CallJSON(ctx, c, in)

@@ -1,0 +1,92 @@
+package sim
+
+import (
+	"context"
+	"time"
+
+	"github.com/fleetload/fleetload/shared/snapshot"
+	"github.com/fleetload/fleetload/shared/token"
+)
+
+// An agent asks for a receipt this often.
+const inquiryPeriod = 2 * time.Minute
+
+// Fleet is some nodes, each with its link. It is for one goroutine.
+type Fleet struct {
+	Nodes []*Node
+	Links []*Link
+	// Sent, if set, sees every snapshot.
+	Sent     func(node string, s *snapshot.Snapshot)
+	interval time.Duration
+	steps    int
+}
+
+// Connect makes a fleet and connects it with an agent's token.
+func Connect(t token.Token, shape Shape, nodes int) (*Fleet, error) {
+	f := &Fleet{interval: shape.Interval}
+	for i := range nodes {
+		n := NewNode(shape, i)
+		l, err := Dial(t, n.Name, n.Run)
+		if err != nil {
+			f.Close()
+			return nil, err
+		}
+		f.Nodes, f.Links = append(f.Nodes, n), append(f.Links, l)
+	}
+	return f, nil
+}
+
+// Close disconnects the fleet.
+func (f *Fleet) Close() {
+	for _, l := range f.Links {
+		l.Close()
+	}
+}
+
+// Step sends each node's snapshot for the interval that starts at a time. The
+// nodes are spread evenly over it, and any whose moment is still to come waits
+// for it. As real agents do, each asks for a receipt every two minutes.
+func (f *Fleet) Step(ctx context.Context, start time.Time) error {
+	period := max(int(inquiryPeriod/f.interval), 1)
+	var asking []*Link
+	for i, n := range f.Nodes {
+		at := start.Add(f.interval * time.Duration(i) / time.Duration(len(f.Nodes)))
+		if wait := time.Until(at); wait > 0 {
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-time.After(wait):
+			}
+		}
+		s := n.Next(at)
+		if f.Sent != nil {
+			f.Sent(n.Name, s)
+		}
+		if err := f.Links[i].Send(s); err != nil {
+			return err
+		}
+		if (i+f.steps)%period == 0 {
+			f.Links[i].Inquire()
+			asking = append(asking, f.Links[i])
+		}
+	}
+	f.steps++
+	return settle(ctx, asking)
+}
+
+// Settle returns once the aggregator has received everything.
+func (f *Fleet) Settle(ctx context.Context) error {
+	for _, l := range f.Links {
+		l.Inquire()
+	}
+	return settle(ctx, f.Links)
+}
+
+func settle(ctx context.Context, links []*Link) error {
+	for _, l := range links {
+		if err := l.Settle(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
