@@ -21,6 +21,7 @@ func main() {
 		}
 		return
 	}
+	useOneProcessor()
 	root := &cobra.Command{Use: "fleetload-agent", Short: "Measure this node for a fleetload aggregator"}
 	root.AddCommand(runCommand(), onceCommand(), joinCommand())
 	os.Exit(program.Main(root))
