@@ -63,6 +63,7 @@ func newRig(t *testing.T, scenario nvmltest.Scenario) *rig {
 		Command: r.script(`export LD_LIBRARY_PATH="$1" FAKE_NVML_PID=100 GORACE=atexit_sleep_ms=0; exec "$2" child`, r.library, os.Args[0]),
 		Log:     zerolog.New(&r.log).Level(zerolog.InfoLevel),
 	})
+	r.moduleDir = r.library // It exists, so the module seems loaded.
 	t.Cleanup(r.Close)
 	return r
 }

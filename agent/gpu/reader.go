@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"context"
+	"os"
 	"sync"
 	"time"
 
@@ -19,6 +20,8 @@ const (
 	defaultGrace = 2 * shutdownTimeout
 	// maxBackoff bounds how long a newly installed driver goes unnoticed.
 	maxBackoff = 5 * time.Minute
+	// kernelModuleDir exists while NVIDIA's kernel module is loaded.
+	kernelModuleDir = "/proc/driver/nvidia"
 )
 
 // Config configures a Reader.
@@ -33,6 +36,7 @@ type Config struct {
 type Reader struct {
 	cfg             Config
 	patience, grace time.Duration
+	moduleDir       string
 
 	mu        sync.Mutex
 	inventory inventory
@@ -44,14 +48,14 @@ type Reader struct {
 	driver       driverReport // As that child found it.
 	failingSince time.Time    // When it first read no GPU; zero while it does.
 
-	retired health // Why the child was given up; OK while it is in service.
-	retryAt time.Time
-	backoff time.Duration
+	retiredAt time.Time
+	retired   health // Why the child was given up; OK while it is in service.
+	backoff   time.Duration
 }
 
 // NewReader returns a Reader, which must be closed.
 func NewReader(cfg Config) *Reader {
-	return &Reader{cfg: cfg, patience: defaultPatience, grace: defaultGrace, inventory: inventory{}}
+	return &Reader{cfg: cfg, patience: defaultPatience, grace: defaultGrace, moduleDir: kernelModuleDir, inventory: inventory{}}
 }
 
 // Read returns the GPU collector's item and those of every GPU, MIG instance
@@ -95,7 +99,7 @@ func (r *Reader) Close() {
 		return
 	}
 	r.child.stop()
-	r.retired, r.retryAt = health{snapshot.Stuck, "NVML has not been released yet"}, time.Time{}
+	r.retired, r.retiredAt = health{snapshot.Stuck, "NVML has not been released yet"}, time.Time{}
 	select {
 	case <-r.child.exited:
 	case <-time.After(2 * r.grace):
@@ -131,7 +135,7 @@ func (r *Reader) ensureChild() health {
 		return health{}
 	}
 	// A second child would only get stuck behind the first.
-	if time.Now().Before(r.retryAt) || r.child != nil && !r.child.gone() {
+	if time.Since(r.retiredAt) < r.retryDelay() || r.child != nil && !r.child.gone() {
 		return r.retired
 	}
 	child, err := startSubprocess(r.cfg.Command, r.grace)
@@ -147,7 +151,18 @@ func (r *Reader) ensureChild() health {
 func (r *Reader) retire(reason health) {
 	r.child.stop()
 	r.backoff = min(max(2*r.backoff, r.cfg.Interval), maxBackoff)
-	r.retired, r.retryAt = reason, time.Now().Add(r.backoff)
+	r.retired, r.retiredAt = reason, time.Now()
+}
+
+// retryDelay spares a machine without GPUs the early retries, since starting a
+// child costs more than several collections.
+func (r *Reader) retryDelay() time.Duration {
+	if r.retired.State == snapshot.NoDriver {
+		if _, err := os.Stat(r.moduleDir); err != nil {
+			return maxBackoff
+		}
+	}
+	return r.backoff
 }
 
 // collect asks for a round and gathers the answers until ctx ends.

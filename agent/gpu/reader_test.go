@@ -63,6 +63,25 @@ func TestFailedStartIsNamedAndRetriedInAFreshProcess(t *testing.T) {
 	}
 }
 
+func TestEarlyRetriesWaitForTheKernelModule(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, nvmltest.NotLoaded)
+	r.moduleDir = filepath.Join(t.TempDir(), "nvidia")
+	r.read()
+	<-r.child.exited
+	r.read()
+	assert.Len(t, r.children(), 1)
+
+	r.retiredAt = r.retiredAt.Add(-maxBackoff)
+	r.read()
+	<-r.child.exited
+	assert.Len(t, r.children(), 2, "NVML may be able to load the module itself")
+
+	r.become(nvmltest.Complete)
+	require.NoError(t, os.Mkdir(r.moduleDir, 0o755))
+	r.readUntil(healthy)
+}
+
 func TestRetriesBackOff(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, nvmltest.VersionMismatch)
@@ -72,8 +91,8 @@ func TestRetriesBackOff(t *testing.T) {
 		<-r.child.exited
 		assert.Equal(t, snapshot.DriverMismatch, r.read().collector().State)
 		assert.Len(t, r.children(), attempt+1)
-		assert.WithinDuration(t, time.Now().Add(want), r.retryAt, ample)
-		r.retryAt = time.Time{}
+		assert.Equal(t, want, r.retryDelay())
+		r.retiredAt = time.Time{}
 	}
 	assert.Equal(t, 1, strings.Count(r.log.String(), "\n"), "one state is logged once")
 }
