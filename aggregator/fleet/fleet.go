@@ -83,6 +83,9 @@ func (f *Fleet) Accept(name string, msg []byte, arrived time.Time) error {
 // apply returns the snapshot if it is new and good. One that is refused for
 // good is recorded as received, so that its agent stops sending it.
 func (f *Fleet) apply(name string, msg []byte, arrived int64) (*snapshot.Snapshot, refusal.Cause, error) {
+	if err := snapshot.CheckSize(msg); err != nil {
+		return nil, refusal.Oversized, err
+	}
 	h, err := snapshot.DecodeHeader(msg)
 	if err != nil {
 		return nil, refusal.Malformed, err

@@ -75,7 +75,7 @@ func cut(span Span, step, origin int64, levels []level) []piece {
 func (v *view) read(node string, part frame.Key, pieces []piece, t *totals) error {
 	g := groupOf(part)
 	revised := map[int64]series{}
-	err := v.revise(node, g, &part, t.span, func(r revision) error {
+	err := v.revise(node, g, &part, v.revisable(t.span), func(r revision) error {
 		revised[r.hour] = r.after[part]
 		return nil
 	})
@@ -94,6 +94,10 @@ func (v *view) read(node string, part frame.Key, pieces []piece, t *totals) erro
 	}
 	return err
 }
+
+// revisable returns the part of a span in which a query lays revisions over what
+// is stored. Where minutes have expired, the stored hour knows more than they do.
+func (v *view) revisable(span Span) Span { return Span{max(span.From, v.kept.minutes), span.To} }
 
 // readStored adds the stored points of a piece, except those in revised hours.
 func (v *view) readStored(node string, part frame.Key, p piece, revised map[int64]series, t *totals) error {

@@ -95,7 +95,7 @@ func (h *History) FleetSteps(ctx context.Context, span Span, step int64) ([]Buck
 			t.addSeries(hd.minutes.within(span), 1)
 			continue
 		}
-		err := v.revise(node, loadGroup, nil, span, func(r revision) error {
+		err := v.revise(node, loadGroup, nil, v.revisable(span), func(r revision) error {
 			t.addSeries(r.after[NodeLoad].within(span), 1)
 			t.addSeries(r.before[NodeLoad].within(span), -1)
 			return ctx.Err()

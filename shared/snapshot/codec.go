@@ -76,7 +76,7 @@ func (s *Snapshot) Encode() ([]byte, error) {
 	for _, v := range s.Values {
 		msg = binary.AppendUvarint(msg, uint64(v))
 	}
-	return msg, checkSize(msg)
+	return msg, CheckSize(msg)
 }
 
 // Restamp changes the time in a message whose header is valid.
@@ -113,7 +113,7 @@ func Decode(msg []byte, like *Snapshot) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkSize(msg); err != nil {
+	if err := CheckSize(msg); err != nil {
 		return nil, err
 	}
 	size, n := binary.Uvarint(msg[headerBytes:])
@@ -135,7 +135,8 @@ func Decode(msg []byte, like *Snapshot) (*Snapshot, error) {
 	return s, nil
 }
 
-func checkSize(msg []byte) error {
+// CheckSize returns an error if a message is too large.
+func CheckSize(msg []byte) error {
 	if len(msg) > MaxBytes {
 		return fmt.Errorf("the snapshot has %d bytes, and the limit is %d", len(msg), MaxBytes)
 	}

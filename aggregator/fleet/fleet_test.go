@@ -1,0 +1,204 @@
+package fleet_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/fleetload/fleetload/aggregator/fleet"
+	"github.com/fleetload/fleetload/aggregator/history"
+	"github.com/fleetload/fleetload/aggregator/ledger"
+	"github.com/fleetload/fleetload/aggregator/refusal"
+	"github.com/fleetload/fleetload/aggregator/store"
+	"github.com/fleetload/fleetload/e2e/sim"
+	"github.com/fleetload/fleetload/shared/receipt"
+	"github.com/fleetload/fleetload/shared/snapshot"
+)
+
+const name = "n"
+
+var (
+	epoch  = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+	always = history.Span{To: 1 << 50}
+)
+
+func second(s int) time.Time { return epoch.Add(time.Duration(s) * time.Second) }
+
+type fixture struct {
+	*fleet.Fleet
+	t        *testing.T
+	store    *store.Store
+	history  *history.History
+	refusals *refusal.Counter
+}
+
+func newFixture(t *testing.T) *fixture {
+	t.Helper()
+	s, err := store.Open(t.TempDir(), 0, zerolog.Nop())
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, s.Close()) })
+	f := &fixture{t: t, store: s, refusals: refusal.NewCounter(zerolog.Nop())}
+	f.crash()
+	return f
+}
+
+// crash forgets everything that is not in the store.
+func (f *fixture) crash() {
+	var err error
+	f.history, err = history.Open(f.store, history.Retention{}, time.Now)
+	require.NoError(f.t, err)
+	f.Fleet, err = fleet.Open(f.store, f.history, f.refusals)
+	require.NoError(f.t, err)
+}
+
+func (f *fixture) send(snapshots ...*snapshot.Snapshot) {
+	for _, s := range snapshots {
+		msg, err := s.Encode()
+		require.NoError(f.t, err)
+		require.NoError(f.t, f.Accept(name, msg, time.UnixMilli(s.Time)))
+	}
+}
+
+func (f *fixture) ask(n *sim.Node, previous uint64, at int) receipt.Receipt {
+	return f.Answer(name, receipt.Inquiry{Run: n.Run, PreviousRun: previous, About: []uint64{n.Run}}, second(at))
+}
+
+// seconds returns when the snapshots in history were taken.
+func (f *fixture) seconds() (seconds []int) {
+	require.NoError(f.t, f.history.Snapshots(name, history.NodeLoad, always, func(b history.Bucket) error {
+		seconds = append(seconds, int(b.From-epoch.UnixMilli())/1000)
+		return nil
+	}))
+	return seconds
+}
+
+func (f *fixture) node(at int) fleet.Node { return f.Nodes(second(at), nil)[0] }
+
+func TestOnlyAFlushMakesASnapshotStored(t *testing.T) {
+	f, n := newFixture(t), sim.NewNode(sim.Small, 0)
+	first, _, third := n.Next(second(0)), n.Next(second(10)), n.Next(second(20))
+	f.send(first)
+	require.NoError(t, f.Flush())
+	f.send(third)
+	one, holed := receipt.Ranges{{First: 1, Last: 1}}, receipt.Ranges{{First: 1, Last: 1}, {First: 3, Last: 3}}
+	assert.Equal(t, receipt.Progress{Received: holed, Stored: one}, f.ask(n, 0, 21).Runs[n.Run])
+	assert.EqualValues(t, 1, f.node(21).Missing)
+
+	f.crash()
+	assert.Equal(t, receipt.Progress{Received: one, Stored: one}, f.ask(n, 0, 22).Runs[n.Run])
+	assert.Equal(t, []int{0}, f.seconds())
+}
+
+func TestASilentNodeIsNotIdle(t *testing.T) {
+	f, n := newFixture(t), sim.NewNode(sim.Small, 0)
+	f.send(n.Next(second(0)), n.Next(second(10)))
+	assert.Equal(t, fleet.Up, f.node(35).Status)
+	silent := f.node(45)
+	assert.Equal(t, fleet.Silent, silent.Status)
+	assert.Zero(t, silent.Step.Sample().Load())
+	assert.Nil(t, silent.Allocated)
+}
+
+func TestTwoLiveMachinesAreNeverBlended(t *testing.T) {
+	f, first, other := newFixture(t), sim.NewNode(sim.Small, 0), sim.NewNode(sim.Small, 1)
+	var backlog []*snapshot.Snapshot
+	for at := 0; at <= 40; at += 10 {
+		f.send(first.Next(second(at)))
+		backlog = append(backlog, other.Next(second(at+5)))
+		f.send(backlog[len(backlog)-1])
+	}
+	assert.Equal(t, fleet.Clash, f.node(46).Status)
+	answer := f.ask(other, 0, 46)
+	assert.Contains(t, answer.Refusal, "two running agents")
+	assert.Empty(t, answer.Runs[other.Run].Received, "its snapshots stay in its spool")
+
+	// The first stops for good, and in time the other takes over, without its past.
+	at := 46
+	for ; f.ask(other, 0, at).Refusal != ""; at += 3 {
+		require.Less(t, at, 140)
+	}
+	f.send(other.Next(second(at)))
+	f.send(backlog...)
+	assert.Equal(t, []int{0, 10, 20, 30, 40, 45, at}, f.seconds())
+	assert.Equal(t, fleet.Up, f.node(at).Status)
+}
+
+func TestARestartOrRebootIsTheSameNode(t *testing.T) {
+	f, first, restarted, diskless := newFixture(t), sim.NewNode(sim.Small, 0), sim.NewNode(sim.Small, 0), sim.NewNode(sim.Small, 0)
+	f.send(first.Next(second(0)))
+	assert.Empty(t, f.ask(restarted, first.Run, 1).Refusal, "the same state folder needs no wait")
+	f.send(restarted.Next(second(1)))
+
+	held := diskless.Next(second(5))
+	assert.Contains(t, f.ask(diskless, 0, 5).Refusal, "waiting")
+	assert.Equal(t, fleet.Up, f.node(5).Status)
+	assert.Empty(t, f.ask(diskless, 0, 32).Refusal)
+	f.send(diskless.Next(second(35)), held)
+	assert.Equal(t, []int{0, 1, 5, 35}, f.seconds())
+	assert.Empty(t, f.refusals.Counts())
+}
+
+func TestTheAggregatorsOwnOutageDoesNotHandOverAName(t *testing.T) {
+	f, first, other := newFixture(t), sim.NewNode(sim.Small, 0), sim.NewNode(sim.Small, 1)
+	f.send(first.Next(second(0)))
+	f.Listening(second(600))
+	assert.NotEmpty(t, f.ask(other, 0, 601).Refusal)
+	assert.Empty(t, f.ask(first, 0, 603).Refusal)
+}
+
+func TestBadSnapshotsAreCountedAndHarmNothing(t *testing.T) {
+	f, n := newFixture(t), sim.NewNode(sim.Small, 0)
+	good, err := n.Next(second(0)).Encode()
+	require.NoError(t, err)
+	cut, err := n.Next(second(10)).Encode()
+	require.NoError(t, err)
+	future, err := n.Next(second(200_000)).Encode()
+	require.NoError(t, err)
+	for _, msg := range [][]byte{nil, []byte("hello"), cut[:100], future, good} {
+		require.NoError(t, f.Accept(name, msg, second(10)))
+	}
+	assert.Equal(t, []int{0}, f.seconds())
+	assert.EqualValues(t, 3, f.refusals.Counts()[refusal.Malformed].Count)
+	assert.Contains(t, f.refusals.Counts()[refusal.WrongClock].LastError, "check the clocks")
+	assert.True(t, f.ask(n, 0, 11).Runs[n.Run].Received.Covers(1, 3), "the agent can stop sending them")
+}
+
+func TestOrderRepeatsAndCrashesChangeNothing(t *testing.T) {
+	state := func(f *fixture) []any {
+		allocations, err := f.Allocations(&always)
+		require.NoError(t, err)
+		require.Greater(t, len(allocations), 10)
+		return []any{ledger.Jobs(allocations), f.node(2000).Allocated, f.node(2000).Missing, f.seconds()}
+	}
+	for seed := range uint64(5) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			n := sim.NewNode(sim.Shape{Seed: seed, GPUs: 4, Slots: 4, JobTime: 3 * time.Minute, Interval: 10 * time.Second}, 0)
+			var all []*snapshot.Snapshot
+			for at := 0; at <= 2000; at += 10 {
+				all = append(all, n.Next(second(at)))
+			}
+			orderly := newFixture(t)
+			orderly.send(all...)
+
+			f, rng := newFixture(t), rand.New(rand.NewPCG(seed, 1))
+			for unstored := slices.Clone(all); len(unstored) > 0; {
+				f.send(all[rng.IntN(len(all))], unstored[rng.IntN(len(unstored))])
+				switch rng.IntN(12) {
+				case 0:
+					f.crash()
+				case 1, 2:
+					require.NoError(t, f.Flush())
+				}
+				stored := f.ask(n, 0, 2000).Runs[n.Run].Stored
+				unstored = slices.DeleteFunc(unstored, func(s *snapshot.Snapshot) bool { return stored.Has(s.Seq) })
+			}
+			assert.Equal(t, state(orderly), state(f))
+		})
+	}
+}

@@ -1,0 +1,179 @@
+package e2e
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/fleetload/fleetload/aggregator/api"
+	"github.com/fleetload/fleetload/aggregator/refusal"
+	"github.com/fleetload/fleetload/e2e/harness"
+)
+
+func createToken(t *testing.T, a *harness.Aggregator, args ...string) api.NewToken {
+	t.Helper()
+	return decode[api.NewToken](t, harness.Output(t, a.Command(append([]string{"token", "create", "--format", "json"}, args...)...)))
+}
+
+func trusting(token api.NewToken) *tls.Config {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(token.CA))
+	return &tls.Config{RootCAs: roots}
+}
+
+// stockClient connects knowing nothing of fleetload but a URL and a certificate.
+func stockClient(t *testing.T, token api.NewToken, options ...nats.Option) *nats.Conn {
+	t.Helper()
+	conn, err := nats.Connect(token.NATSURL, append(options,
+		nats.Secure(trusting(token)), nats.NoReconnect(), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))...)
+	require.NoError(t, err)
+	t.Cleanup(conn.Close)
+	return conn
+}
+
+func TestAStockClientReadsViewsOnlyWithAReadersToken(t *testing.T) {
+	t.Parallel()
+	a := harness.Serve(t)
+	startAgent(t, a, "n1")
+	reader := createToken(t, a, "--role", "reader")
+	conn := stockClient(t, reader)
+	for subject, want := range map[string]map[string]any{
+		"fleetload.v1.view.node.n1": {"name": "n1", "status": "up"},
+		"fleetload.v1.view.fleet":   {"nodes": 1.0, "accepting": true},
+	} {
+		a.AwaitNode("n1", "is measured", measured)
+		views, err := conn.SubscribeSync(subject)
+		require.NoError(t, err)
+		msg, err := views.NextMsg(harness.Patience)
+		require.NoError(t, err)
+		view := decode[map[string]any](t, string(msg.Data))
+		assert.Subset(t, view, want)
+		assert.Contains(t, view["load"], "gpu_memory")
+	}
+
+	address, err := url.Parse(reader.NATSURL)
+	require.NoError(t, err)
+	for _, user := range []*url.Userinfo{nil, url.User("guess")} {
+		address.User = user
+		_, err = nats.Connect(address.String(), nats.Secure(trusting(reader)))
+		require.ErrorIs(t, err, nats.ErrAuthorization)
+	}
+	assert.EqualValues(t, 2, harness.Call(a, api.GetStatus, api.None{}).Refused[refusal.BadToken].Count)
+
+	harness.Output(t, a.Command("token", "revoke", reader.ID))
+	harness.Await(t, "the revoked connection is closed", conn.IsClosed)
+	assert.NotContains(t, harness.Output(t, a.Command("token", "list")), reader.ID)
+	assert.NotContains(t, a.Log(), strings.TrimPrefix(strings.Split(reader.NATSURL, "@")[0], "tls://"))
+}
+
+func TestEachRoleHasOnlyItsOwnSubjects(t *testing.T) {
+	t.Parallel()
+	a := harness.Serve(t)
+	tokens := map[string]api.NewToken{"bound": createToken(t, a, "--role", "agent", "--node", "n2")}
+	for _, role := range []string{"agent", "source", "reader"} {
+		tokens[role] = createToken(t, a, "--role", role)
+	}
+	const v1 = "fleetload.v1."
+	allowed := map[string][]string{
+		"agent":  {"pub " + v1 + "snapshot.n1", "sub " + v1 + "receipt.n1.1"},
+		"bound":  {"pub " + v1 + "snapshot.n2", "sub " + v1 + "receipt.n2.1"},
+		"source": {"pub " + v1 + "allocation.x"},
+		"reader": {"sub " + v1 + "view.node.n1"},
+	}
+	for role, token := range tokens {
+		var got []string
+		for _, subject := range []string{
+			v1 + "snapshot.n1", v1 + "snapshot.n2", v1 + "receipt.n1.1", v1 + "receipt.n2.1", v1 + "allocation.x", v1 + "view.node.n1",
+			"$JS.API.STREAM.NAMES", "fleetload.inbox.x",
+		} {
+			for _, verb := range []string{"pub", "sub"} {
+				conn := stockClient(t, token, nats.Name("n1"))
+				var err error
+				if verb == "pub" {
+					err = conn.Publish(subject, nil)
+				} else {
+					_, err = conn.SubscribeSync(subject)
+				}
+				require.NoError(t, err)
+				require.NoError(t, conn.Flush())
+				if conn.LastError() == nil {
+					got = append(got, verb+" "+subject)
+				}
+			}
+		}
+		assert.Equal(t, allowed[role], got, role)
+	}
+}
+
+func TestHTTPNeedsATokenEvenOnLoopback(t *testing.T) {
+	t.Parallel()
+	a := harness.Serve(t)
+	reader, agent := createToken(t, a, "--role", "reader"), createToken(t, a, "--role", "agent")
+	client := &http.Client{Transport: &http.Transport{TLSClientConfig: trusting(reader)}}
+	for _, c := range []struct {
+		request, token string
+		want           int
+	}{
+		{"GET /healthz", "", http.StatusOK},
+		{"GET /api/v1/nodes", "", http.StatusUnauthorized},
+		{"GET /anything", "", http.StatusUnauthorized},
+		{"GET /api/v1/nodes", agent.Token, http.StatusForbidden},
+		{"GET /api/v1/nodes", reader.Token, http.StatusOK},
+		{"GET /api/v1/nodes?sinse=1h", reader.Token, http.StatusBadRequest},
+		{"GET /api/v1/history?node=absent", reader.Token, http.StatusNotFound},
+		{"GET /api/v1/backup", reader.Token, http.StatusForbidden},
+		{"POST /api/v1/token/create", reader.Token, http.StatusForbidden},
+	} {
+		for _, scheme := range []string{"http://", "https://"} {
+			method, path, _ := strings.Cut(c.request, " ")
+			request, err := http.NewRequest(method, scheme+a.Admin.HTTP+path, nil)
+			require.NoError(t, err)
+			request.Header.Set("Authorization", "Bearer "+c.token)
+			response, err := client.Do(request)
+			require.NoError(t, err)
+			require.NoError(t, response.Body.Close())
+			assert.Equal(t, c.want, response.StatusCode, scheme+c.request)
+		}
+	}
+
+	remote := harness.Command(t, "fleetload", "nodes", "--format", "json")
+	remote.Env = append(remote.Env, "FLEETLOAD_TOKEN="+reader.Token)
+	assert.JSONEq(t, "[]", harness.Output(t, remote))
+
+	harness.Output(t, a.Command("token", "revoke", a.Admin.Encode()))
+	assert.Contains(t, harness.Output(t, a.Command("token", "list")), "in the data folder", "the owner is never locked out")
+}
+
+func TestJoinSavesOnlyATokenThatWorks(t *testing.T) {
+	t.Parallel()
+	a, other, file := harness.Serve(t), harness.Serve(t), filepath.Join(t.TempDir(), "etc", "token")
+	impostor, unknown := a.Token("agent"), a.Token("agent")
+	impostor.NATS, unknown.Secret = other.Admin.NATS, "guess"
+	for token, want := range map[string]string{
+		"nonsense":                 "not a fleetload token",
+		a.Token("reader").Encode(): "not an agent's token",
+		unknown.Encode():           "unknown, revoked",
+		impostor.Encode():          "not the aggregator that made this token",
+	} {
+		assert.Contains(t, harness.Failure(t, harness.Command(t, "fleetload-agent", "join", token, "--token-file", file)), want)
+		assert.NoFileExists(t, file)
+	}
+
+	bound := harness.Output(t, a.Command("token", "create", "--role", "agent", "--node", "N7"))
+	harness.Output(t, harness.Command(t, "fleetload-agent", "join", bound, "--token-file", file))
+	info, err := os.Stat(file)
+	require.NoError(t, err)
+	assert.Equal(t, os.FileMode(0o600), info.Mode())
+	assert.Contains(t, harness.Failure(t, agentCommand(a, "n8", "--token-file", file)), "bound to the node n7")
+	harness.Start(t, a.AgentCommand("--token-file", file))
+	a.AwaitNode("n7", "reports", func(api.Node) bool { return true })
+}
