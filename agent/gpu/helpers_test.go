@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fleetload/fleetload/agent/gpu/nvmltest"
+	"github.com/fleetload/fleetload/agent/host/treetest"
 	"github.com/fleetload/fleetload/shared/frame"
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
@@ -30,6 +31,8 @@ const (
 )
 
 var gpu0, gpu1 = nvmltest.UUID(0), nvmltest.UUID(1)
+
+var loadedModule = treetest.Files{"driver/nvidia/version": ""}
 
 // TestMain lets the test binary play the child, and an agent to be killed.
 func TestMain(m *testing.M) {
@@ -63,7 +66,7 @@ func newRig(t *testing.T, scenario nvmltest.Scenario) *rig {
 		Command: r.script(`export LD_LIBRARY_PATH="$1" FAKE_NVML_PID=100 GORACE=atexit_sleep_ms=0; exec "$2" child`, r.library, os.Args[0]),
 		Log:     zerolog.New(&r.log).Level(zerolog.InfoLevel),
 	})
-	r.moduleDir = r.library // It exists, so the module seems loaded.
+	r.proc = procDir(treetest.Write(t, t.TempDir(), loadedModule))
 	t.Cleanup(r.Close)
 	return r
 }

@@ -2,7 +2,6 @@ package gpu
 
 import (
 	"context"
-	"os"
 	"sync"
 	"time"
 
@@ -20,8 +19,6 @@ const (
 	defaultGrace = 2 * shutdownTimeout
 	// maxBackoff bounds how long a newly installed driver goes unnoticed.
 	maxBackoff = 5 * time.Minute
-	// kernelModuleDir exists while NVIDIA's kernel module is loaded.
-	kernelModuleDir = "/proc/driver/nvidia"
 )
 
 // Config configures a Reader.
@@ -36,7 +33,7 @@ type Config struct {
 type Reader struct {
 	cfg             Config
 	patience, grace time.Duration
-	moduleDir       string
+	proc            procDir
 
 	mu        sync.Mutex
 	inventory inventory
@@ -55,7 +52,7 @@ type Reader struct {
 
 // NewReader returns a Reader, which must be closed.
 func NewReader(cfg Config) *Reader {
-	return &Reader{cfg: cfg, patience: defaultPatience, grace: defaultGrace, moduleDir: kernelModuleDir, inventory: inventory{}}
+	return &Reader{cfg: cfg, patience: defaultPatience, grace: defaultGrace, proc: "/proc", inventory: inventory{}}
 }
 
 // Read returns the GPU collector's item and those of every GPU, MIG instance
@@ -135,7 +132,7 @@ func (r *Reader) ensureChild() health {
 		return health{}
 	}
 	// A second child would only get stuck behind the first.
-	if time.Since(r.retiredAt) < r.retryDelay() || r.child != nil && !r.child.gone() {
+	if !r.retryDue() || r.child != nil && !r.child.gone() {
 		return r.retired
 	}
 	child, err := startSubprocess(r.cfg.Command, r.grace)
@@ -154,15 +151,18 @@ func (r *Reader) retire(reason health) {
 	r.retired, r.retiredAt = reason, time.Now()
 }
 
-// retryDelay spares a machine without GPUs the early retries, since starting a
-// child costs more than several collections.
-func (r *Reader) retryDelay() time.Duration {
-	if r.retired.State == snapshot.NoDriver {
-		if _, err := os.Stat(r.moduleDir); err != nil {
-			return maxBackoff
-		}
+// retryDue spares a machine without GPUs the retries, since starting a child
+// costs as much as several collections.
+func (r *Reader) retryDue() bool {
+	waited := time.Since(r.retiredAt)
+	if r.retired.State != snapshot.NoDriver || r.proc.hasNVIDIAModule() {
+		return waited >= r.backoff
 	}
-	return r.backoff
+	if waited < maxBackoff {
+		return false
+	}
+	r.retiredAt = time.Now()
+	return r.proc.mayHaveNVIDIADevice() // NVML can load the module itself.
 }
 
 // collect asks for a round and gathers the answers until ctx ends.

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fleetload/fleetload/agent/gpu/nvmltest"
+	"github.com/fleetload/fleetload/agent/host/treetest"
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
 
@@ -63,23 +64,25 @@ func TestFailedStartIsNamedAndRetriedInAFreshProcess(t *testing.T) {
 	}
 }
 
-func TestEarlyRetriesWaitForTheKernelModule(t *testing.T) {
+func TestRetriesWaitForASignOfAGPU(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, nvmltest.NotLoaded)
-	r.moduleDir = filepath.Join(t.TempDir(), "nvidia")
-	r.read()
-	<-r.child.exited
-	r.read()
-	assert.Len(t, r.children(), 1)
+	r, proc := newRig(t, nvmltest.NotLoaded), t.TempDir()
+	r.proc = procDir(proc)
+	childrenAfter := func(wait time.Duration, files treetest.Files) int {
+		treetest.Write(t, proc, files)
+		r.retiredAt = r.retiredAt.Add(-wait)
+		r.read()
+		<-r.child.exited
+		return len(r.children())
+	}
+	const bridge, h100 = "0000\t808610de\t0\n", "1800\t10de2330\t10\n"
 
-	r.retiredAt = r.retiredAt.Add(-maxBackoff)
-	r.read()
-	<-r.child.exited
-	assert.Len(t, r.children(), 2, "NVML may be able to load the module itself")
-
-	r.become(nvmltest.Complete)
-	require.NoError(t, os.Mkdir(r.moduleDir, 0o755))
-	r.readUntil(healthy)
+	assert.Equal(t, 1, childrenAfter(0, nil))
+	assert.Equal(t, 1, childrenAfter(maxBackoff, nil), "no bus")
+	assert.Equal(t, 1, childrenAfter(maxBackoff, treetest.Files{"bus/pci/devices": bridge}))
+	assert.Equal(t, 1, childrenAfter(0, treetest.Files{"bus/pci/devices": bridge + h100}))
+	assert.Equal(t, 2, childrenAfter(maxBackoff, nil), "a device is tried now and then")
+	assert.Equal(t, 3, childrenAfter(0, loadedModule), "a module is tried at once")
 }
 
 func TestRetriesBackOff(t *testing.T) {
@@ -91,7 +94,7 @@ func TestRetriesBackOff(t *testing.T) {
 		<-r.child.exited
 		assert.Equal(t, snapshot.DriverMismatch, r.read().collector().State)
 		assert.Len(t, r.children(), attempt+1)
-		assert.Equal(t, want, r.retryDelay())
+		assert.Equal(t, want, r.backoff)
 		r.retiredAt = time.Time{}
 	}
 	assert.Equal(t, 1, strings.Count(r.log.String(), "\n"), "one state is logged once")
