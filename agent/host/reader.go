@@ -119,9 +119,10 @@ func gopsutilContext(root, mountinfo string) context.Context {
 		common.HostProcEnvKey: filepath.Join(root, "proc"),
 		"HOST_PROC_MOUNTINFO": mountinfo,
 		// gopsutil uses these only to look up serial numbers, labels and
-		// aliases, on every call. A dead end makes that nearly free.
-		common.HostDevEnvKey: os.DevNull,
-		common.HostSysEnvKey: os.DevNull,
+		// aliases, on every call. No path can hold a NUL, so each lookup
+		// fails before it reaches the kernel.
+		common.HostDevEnvKey: "\x00",
+		common.HostSysEnvKey: "\x00",
 	})
 }
 
