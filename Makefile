@@ -19,7 +19,8 @@ demo: build
 	go build -o bin/ ./e2e/cmd/fleetload-simulate
 	@exec e2e/local.sh demo
 
-# TESTFLAGS=-race adds the race detector.
+# TESTFLAGS=-race adds the race detector. Property tests are seeded; RAPID_SEED=0 draws new cases.
+export RAPID_SEED ?= 1
 test:
 	go test $(TESTFLAGS) ./...
 
