@@ -37,7 +37,7 @@ func TestANodeAgreesWithTheKernel(t *testing.T) {
 	total, available := number(t, meminfo, `MemTotal:\s+(\d+)`), number(t, meminfo, `MemAvailable:\s+(\d+)`)
 	memory, _ := node.Load.Get(load.Memory)
 	assert.InDelta(t, 1-available/total, memory, 0.15) // Other tests are running.
-	assert.EqualValues(t, total*1024, node.Capacity[resource.Memory])
+	assert.Equal(t, int64(total)*1024, node.Capacity[resource.Memory])
 	assert.EqualValues(t, (strings.Count(stat, "cpu")-1)*resource.Milli, node.Capacity[resource.CPU])
 	assert.Equal(t, map[string]string{"type": "test"}, node.Labels)
 

@@ -26,7 +26,7 @@ func spooled(t *testing.T, stateDir string) (headers []snapshot.Header) {
 	require.NoError(t, err)
 	for _, file := range files {
 		data, _ := os.ReadFile(file) // It may have just been released.
-		for _, record := range strings.Split(string(data), "FLS1") {
+		for record := range strings.SplitSeq(string(data), "FLS1") {
 			if h, err := snapshot.DecodeHeader([]byte(record[min(9, len(record)):])); err == nil {
 				headers = append(headers, h)
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -103,7 +104,7 @@ func (f *fixture) suffer(rng *rand.Rand, all []delivery) {
 		queue = queue[n:]
 		switch rng.IntN(12) {
 		case 0, 1:
-			queue = append(queue[:len(queue):len(queue)], burst...)
+			queue = append(slices.Clip(queue), burst...)
 			continue
 		case 2:
 			burst = append(burst, all[rng.IntN(len(all))])

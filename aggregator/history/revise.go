@@ -82,13 +82,13 @@ func (v *view) staleHours(node string, g group) ([]int64, error) {
 		}
 	} else {
 		for _, row := range hd.rows {
-			mark(Span{row.Time, row.Time + 1}.widened(reach))
+			mark(Span{row.Time, row.Time + 1}.widened())
 		}
 	}
 	if g == detailGroup {
 		for _, generation := range v.generations {
 			err := v.Scan(nodePrefix(store.ShortBlocks, uint32(generation), node), nil, func(key, _ []byte) error {
-				mark(extentOf(key).widened(reach))
+				mark(extentOf(key).widened())
 				return nil
 			})
 			if err != nil {

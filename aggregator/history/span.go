@@ -25,7 +25,8 @@ func (s Span) has(t int64) bool { return s.From <= t && t < s.To }
 
 func (s Span) within(other Span) Span { return Span{max(s.From, other.From), min(s.To, other.To)} }
 
-func (s Span) widened(by int64) Span { return Span{s.From - by, s.To + by} }
+// widened returns the span that rows in s can affect, or be affected by.
+func (s Span) widened() Span { return Span{s.From - reach, s.To + reach} }
 
 func (s Span) including(t int64) Span {
 	if s.empty() {

@@ -29,7 +29,7 @@ func (h *History) view(nodes ...string) *view {
 		Reader:      h.store.Read(),
 		heads:       make(map[string]head, len(nodes)),
 		generations: slices.Clone(h.generations),
-		extent:      h.extent.widened(reach),
+		extent:      h.extent.widened(),
 		kept:        h.horizons(),
 	}
 	for _, node := range nodes {
@@ -128,7 +128,7 @@ func (v *view) rows(node string, span Span, want block.Selector, f func(block.Ro
 // with the row's time and the part of the span that it covers.
 func (v *view) steps(node string, g group, only *frame.Key, span Span, f func(time int64, covered Span, step load.Step) error) error {
 	var previous block.Row
-	return v.rows(node, span.widened(reach), g.selector(only), func(row block.Row) error {
+	return v.rows(node, span.widened(), g.selector(only), func(row block.Row) error {
 		before := previous
 		if previous = row; row.Time < span.From {
 			return nil

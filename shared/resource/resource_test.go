@@ -15,7 +15,7 @@ func TestJSONIsExactAndInBaseUnits(t *testing.T) {
 	v := resource.Vector{resource.CPU: -250, resource.GPU: 10_000, resource.Memory: math.MaxInt64, "licence": 0}
 	data, err := json.Marshal(v)
 	require.NoError(t, err)
-	assert.Equal(t, `{"cpu":-0.25,"gpu":10,"licence":0,"memory":9223372036854775807}`, string(data)) //nolint:testifylint // JSONEq would round through floats.
+	assert.Equal(t, `{"cpu":-0.25,"gpu":10,"licence":0,"memory":9223372036854775807}`, string(data)) // JSONEq would round through floats.
 
 	var back resource.Vector
 	require.NoError(t, json.Unmarshal(data, &back))

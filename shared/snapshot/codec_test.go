@@ -2,6 +2,7 @@ package snapshot_test
 
 import (
 	"encoding/hex"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -80,8 +81,8 @@ func TestBadMessagesAreRefused(t *testing.T) {
 		"too few":              nil,
 		"not a snapshot":       []byte(`{"this is": "JSON, which agents do not send"}`),
 		"newer format":         append([]byte{2}, good[1:]...),
-		"the limit is 1044480": append(good[:len(good):len(good)], make([]byte, 1<<20)...),
-		"follow the last":      append(good[:len(good):len(good)], 0),
+		"the limit is 1044480": append(slices.Clip(good), make([]byte, 1<<20)...),
+		"follow the last":      append(slices.Clip(good), 0),
 		"negative":             encode(t, example(-1)),
 		"max number of":        encode(t, example(1, crowd...)),
 		"id of 513 bytes":      encode(t, example(1, long)),
