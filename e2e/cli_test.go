@@ -76,6 +76,10 @@ func TestEveryCommandInEveryFormat(t *testing.T) {
 			assert.NotRegexp(t, `(^|\n)=`, strings.Join(record, "\n"), command)
 		}
 	}
+	from := time.Now().Add(-time.Hour).Truncate(time.Minute).Add(20 * time.Second).UTC()
+	period := api.Period{From: from.Format(time.RFC3339), To: from.Add(50 * time.Second).Format(time.RFC3339)}
+	cut := harness.Call(a, api.GetHistory, api.HistoryInput{Period: period})
+	assert.Equal(t, []any{from, 3.0, from.Add(40 * time.Second), 3.0}, []any{cut[0].Time, *cut[0].NodesObserved, cut[1].Time, *cut[1].NodesObserved})
 	assert.Equal(t, hostile, *job.User, "JSON keeps text as it is")
 
 	held := resource.Vector{resource.Disk: 0}
@@ -100,6 +104,7 @@ func TestMistakesNameTheCauseAndTheRemedy(t *testing.T) {
 		"jobs --from 2026-02-01 --to 2026-01-01":   "must start before it ends",
 		"history absent":                           "`fleetload nodes",
 		"history --step raw":                       "name a node",
+		"history sim-00000 --filesystem /scrach":   `it has ["/" "/scratch"]`,
 		"history sim-00000 --gpu 9":                "has no GPU 9",
 		"history sim-00000 --since 20d --step 1s":  "a longer step",
 		"history sim-00000 --since 60d --step 90s": "in whole minutes",

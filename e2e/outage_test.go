@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -107,10 +108,11 @@ func TestBadMessagesAreCountedAndStopNothing(t *testing.T) {
 		require.NoError(t, conn.Publish("fleetload.v1.snapshot.n1", msg))
 	}
 	require.NoError(t, conn.Publish("fleetload.v1.snapshot.n/a", nil))
+	require.NoError(t, conn.PublishMsg(&nats.Msg{Subject: "fleetload.v1.snapshot.n1", Header: nats.Header{"Status": {"409"}}}))
 
 	harness.Await(t, "all are counted", func() bool {
 		refused := harness.Call(a, api.GetStatus, api.None{}).Refused
-		return refused[refusal.Malformed].Count == 3 && refused[refusal.Oversized].Count == 1
+		return refused[refusal.Malformed].Count == 4 && refused[refusal.Oversized].Count == 1
 	})
 	a.AwaitNode("n1", "reports its spool", func(n api.Node) bool { return slices.Contains(n.Problems, "the spool was damaged in 1 places") })
 	requireAllOnce(t, a, agent, state, 0)

@@ -160,7 +160,11 @@ func (c *Courier) settle(r receipt.Receipt) {
 		return
 	}
 	clear(c.unanswered)
-	c.report(r.Refusal, c.Clock.Check(asked.uptime, r.Arrived, r.Answered))
+	clockError := c.clockError
+	if r.Arrived >= snapshot.EarliestTime { // Or else the receipt is a refusal, until that clock is set.
+		clockError = c.Clock.Check(asked.uptime, r.Arrived, r.Answered)
+	}
+	c.report(r.Refusal, clockError)
 	c.Spool.Release(r.Runs)
 
 	wasAccepting := c.accepting
@@ -209,15 +213,22 @@ func (c *Courier) report(refusal string, clockError time.Duration) {
 
 func (c *Courier) send(e spool.Entry) {
 	if e.Provisional {
-		// The spool checked this message, and the agent wrote it.
-		if s, err := snapshot.Decode(e.Message, nil); err == nil {
-			stamp := s.Find(frame.Key{Kind: snapshot.Stamp})
-			boot, _ := stamp.Get(snapshot.StampBoot)
-			uptime, _ := stamp.Get(snapshot.StampUptimeMillis)
-			snapshot.Restamp(e.Message, c.Clock.Correct(clock.Reading{Time: e.Time, Uptime: uptime}, boot == c.Boot))
-		}
+		c.Spool.Correct(c.trueTime)
+		e = e.Corrected(c.trueTime(e))
 	}
 	c.publish(subject.Snapshot, e.Message)
+}
+
+// trueTime returns when a provisional snapshot was taken.
+func (c *Courier) trueTime(e spool.Entry) int64 {
+	s, err := snapshot.Decode(e.Message, nil)
+	if err != nil {
+		return e.Time // The aggregator will say what is wrong with it.
+	}
+	stamp := s.Find(frame.Key{Kind: snapshot.Stamp})
+	boot, _ := stamp.Get(snapshot.StampBoot)
+	uptime, _ := stamp.Get(snapshot.StampUptimeMillis)
+	return c.Clock.Correct(clock.Reading{Time: e.Time, Uptime: uptime}, boot == c.Boot)
 }
 
 // publish may fail: the next receipt shows what did not arrive.

@@ -7,13 +7,14 @@ package sampler
 import (
 	"context"
 	"hash/fnv"
-	"sync"
+	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/fleetload/fleetload/agent/clock"
 	"github.com/fleetload/fleetload/agent/gpu"
+	"github.com/fleetload/fleetload/agent/guard"
 	"github.com/fleetload/fleetload/agent/host"
 	"github.com/fleetload/fleetload/agent/spool"
 	"github.com/fleetload/fleetload/agent/workload"
@@ -39,8 +40,13 @@ type Sampler struct {
 	host      *host.Reader
 	gpus      *gpu.Reader
 	workloads *workload.Reader
-	seq       uint64
-	uptime    int64 // Of the last snapshot.
+
+	// Reading a cgroup takes kernel locks, which something else may hold for ever.
+	cgroupCall   guard.Call[[]snapshot.Item]
+	cgroupsStuck bool
+
+	seq    uint64
+	uptime int64 // Of the last snapshot.
 }
 
 // New returns a sampler, which must be closed.
@@ -64,24 +70,34 @@ func New(cfg Config) *Sampler {
 // Close stops the GPU child and releases the readers' files.
 func (s *Sampler) Close() {
 	s.gpus.Close()
-	s.workloads.Close()
 	s.host.Close()
+	if !s.cgroupsStuck {
+		s.workloads.Close()
+	}
 }
 
 // Take measures the node, waiting no longer than ctx allows. It also reports
 // whether the snapshot's time is provisional.
 func (s *Sampler) Take(ctx context.Context, losses spool.Losses) (*snapshot.Snapshot, bool) {
 	now := s.Clock.Now()
-	var gpus, workloads []snapshot.Item
-	var readers sync.WaitGroup
-	readers.Go(func() { gpus = s.gpus.Read(ctx) })
-	readers.Go(func() { workloads = s.workloads.Read(ctx) })
+	s.cgroupCall.Start(func() []snapshot.Item { return s.workloads.Read(ctx) })
+	gpus := make(chan []snapshot.Item, 1)
+	go func() { gpus <- s.gpus.Read(ctx) }()
 	items := append(s.host.Read(ctx), s.stamp(now.Uptime, losses))
-	readers.Wait()
 
-	items = gpu.Attribute(append(append(items, gpus...), workloads...), s.workloads.WorkloadOf)
+	workloads, ok := s.cgroupCall.Wait(ctx)
+	workloadOf := s.workloads.WorkloadOf
+	if s.cgroupsStuck = !ok; s.cgroupsStuck {
+		workloads, workloadOf = []snapshot.Item{stuckCollector}, func(int) string { return "" }
+	}
+	items = gpu.Attribute(slices.Concat(items, <-gpus, workloads), workloadOf)
 	s.seq++
 	return snapshot.New(snapshot.Header{Run: s.Run, Seq: s.seq, Time: now.Time}, s.Agent, fit(items)), now.Provisional
+}
+
+var stuckCollector = snapshot.Item{
+	Key:   frame.Key{Kind: snapshot.Collector, ID: snapshot.WorkloadCollector},
+	Facts: snapshot.Facts{State: snapshot.Stuck, Detail: "the cgroups were not read in time"},
 }
 
 func (s *Sampler) stamp(uptime int64, losses spool.Losses) snapshot.Item {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
@@ -19,12 +20,12 @@ import (
 type Folder struct {
 	Path        string
 	Run         uint64
-	PreviousRun uint64 // 0 if there was none.
+	PreviousRun uint64 // 0 if there was none in this boot. A cloned machine has the folder too.
 	lock        *flock.Flock
 }
 
 // Claim locks a node's folder and starts a new run in it.
-func Claim(stateDir, node string) (*Folder, error) {
+func Claim(stateDir, node, bootID string) (*Folder, error) {
 	f := &Folder{Path: filepath.Join(stateDir, node), Run: max(rand.Uint64(), 1)}
 	if err := os.MkdirAll(f.Path, 0o700); err != nil {
 		return nil, fmt.Errorf("%w; choose a writable folder with --state-dir", err)
@@ -36,14 +37,14 @@ func Claim(stateDir, node string) (*Folder, error) {
 		return nil, fmt.Errorf("another agent is running in %s: stop it first", f.Path)
 	}
 
-	// Without a readable earlier run the aggregator only takes longer to trust this one.
+	// If this file cannot be read or written, as on a full disk, the aggregator
+	// only takes longer to trust a new run.
 	runFile := filepath.Join(f.Path, "run")
 	text, _ := os.ReadFile(runFile)
-	f.PreviousRun, _ = strconv.ParseUint(string(text), 16, 64)
-	if err := renameio.WriteFile(runFile, strconv.AppendUint(nil, f.Run, 16), 0o600); err != nil {
-		f.Release()
-		return nil, fmt.Errorf("start a run: %w", err)
+	if run, boot, _ := strings.Cut(string(text), " "); boot == bootID {
+		f.PreviousRun, _ = strconv.ParseUint(run, 16, 64)
 	}
+	_ = renameio.WriteFile(runFile, fmt.Appendf(nil, "%x %s", f.Run, bootID), 0o600)
 	return f, nil
 }
 

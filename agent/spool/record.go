@@ -31,6 +31,8 @@ type Entry struct {
 	Message []byte
 	// Provisional is set if the time is by a clock not yet checked against the aggregator's.
 	Provisional bool
+
+	offset int // Of its record, in the file that it was read from.
 }
 
 func appendRecord(dst []byte, e Entry) []byte {
@@ -49,8 +51,9 @@ func appendRecord(dst []byte, e Entry) []byte {
 // parseRecords returns the sound entries, which alias data, and how many
 // damaged stretches lay around them.
 func parseRecords(data []byte) (entries []Entry, damaged int) {
-	for inDamage := false; len(data) > 0; {
+	for inDamage, total := false, len(data); len(data) > 0; {
 		if e, size, ok := parseRecord(data); ok {
+			e.offset = total - len(data)
 			entries, data, inDamage = append(entries, e), data[size:], false
 			continue
 		}

@@ -29,17 +29,19 @@ const (
 
 // segment is one file, with consecutive entries of one run.
 type segment struct {
-	number uint64
-	run    uint64
-	seqs   receipt.Ranges
-	count  int64
-	size   int64
+	number      uint64
+	run         uint64
+	seqs        receipt.Ranges
+	count       int64
+	size        int64
+	provisional bool // Some of its entries are.
 }
 
 func (g *segment) add(e Entry) {
 	g.run = e.Run
 	g.seqs.Add(e.Seq)
 	g.count++
+	g.provisional = g.provisional || e.Provisional
 }
 
 // within reports whether all of the segment's entries are in a set.

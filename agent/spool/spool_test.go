@@ -63,7 +63,7 @@ func TestEntriesAreKeptUntilStored(t *testing.T) {
 	s := open(t, dir, 8000, 0) // As after a kill: the first was never closed.
 	assert.Equal(t, []uint64{run}, s.Runs())
 	entries, _ := s.Missing(0, map[uint64]receipt.Progress{run: {}})
-	assert.Equal(t, []Entry{entry(t, 1), entry(t, 2)}, entries[:2])
+	assert.EqualExportedValues(t, []Entry{entry(t, 1), entry(t, 2)}, entries[:2])
 
 	all, most := receipt.Ranges{{First: 1, Last: 100}}, receipt.Ranges{{First: 1, Last: 49}, {First: 51, Last: 100}}
 	s.Release(map[uint64]receipt.Progress{run: {Received: all}})
@@ -109,18 +109,38 @@ func TestDamageCostsOnlyWhatItTouches(t *testing.T) {
 
 func TestAFolderHasOneRunAtATime(t *testing.T) {
 	dir := t.TempDir()
-	first, err := Claim(dir, "n1")
+	first, err := Claim(dir, "n1", "boot")
 	require.NoError(t, err)
-	_, err = Claim(dir, "n1")
+	_, err = Claim(dir, "n1", "boot")
 	require.ErrorContains(t, err, "another agent is running")
 	first.Release()
 
-	for node, previous := range map[string]uint64{"n1": first.Run, "booted-from-its-image": 0} {
-		f, err := Claim(dir, node)
+	previous := func(node, boot string) uint64 {
+		f, err := Claim(dir, node, boot)
 		require.NoError(t, err)
-		assert.Equal(t, previous, f.PreviousRun)
-		f.Release()
+		defer f.Release()
+		return f.PreviousRun
 	}
+	assert.Equal(t, first.Run, previous("n1", "boot"))
+	assert.Zero(t, previous("n1", "a clone's boot"))
+	assert.Zero(t, previous("booted-from-its-image", "boot"))
+}
+
+func TestACorrectedTimeIsKept(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir, 1<<20, 4)
+	s.Correct(func(e Entry) int64 { return 1000 * int64(e.Seq) })
+	require.NoError(t, s.Append(entry(t, 5)))
+
+	s = open(t, dir, 1<<20, 0)
+	s.Correct(func(Entry) int64 { return -1 })
+	entries, _ := s.Missing(0, map[uint64]receipt.Progress{run: {}})
+	var times []int64
+	for _, e := range entries {
+		times = append(times, e.Time)
+	}
+	assert.Equal(t, []int64{0, 2000, 0, 4000, 0}, times)
+	assert.Zero(t, s.Losses())
 }
 
 func TestTheSpoolStaysSmallInMemory(t *testing.T) {
@@ -132,6 +152,7 @@ func FuzzParseRecords(f *testing.F) {
 	f.Add([]byte(magic + "\x00\x00\x00\x00\x00\x00\x00\x09"))
 	f.Fuzz(func(t *testing.T, junk []byte) {
 		entries, _ := parseRecords(appendRecord(junk, sound))
-		require.Contains(t, entries, sound)
+		require.NotEmpty(t, entries)
+		require.EqualExportedValues(t, sound, entries[len(entries)-1])
 	})
 }

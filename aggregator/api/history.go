@@ -41,7 +41,7 @@ type Point struct {
 // Measures holds a value, or nil, for each measure by name.
 type Measures map[string]*float64
 
-const maxPoints = 500_000
+const maxSteps, maxSnapshots = 100_000, 500_000
 
 func (s *Service) history(ctx context.Context, in HistoryInput) ([]Point, error) {
 	in.Period = cmp.Or(in.Period, Period{Since: "1h"})
@@ -65,25 +65,34 @@ func (s *Service) history(ctx context.Context, in HistoryInput) ([]Point, error)
 			return nil, err
 		}
 	}
+	var points []Point
 	if raw {
 		if in.To == "" {
 			span.To += time.Minute.Milliseconds() // A node's clock may be a little ahead.
 		}
-		return s.snapshots(nodes[0], part, span)
+		points, err = s.snapshots(nodes[0], part, span)
+	} else {
+		points, err = s.means(ctx, in, nodes, part, span)
 	}
+	if err == nil && len(points) == 0 && (in.GPU != "" || in.Filesystem != "") {
+		err = s.checkExists(nodes[0], part)
+	}
+	return points, err
+}
 
-	span, step, err := s.grid(in, span)
+func (s *Service) means(ctx context.Context, in HistoryInput, nodes []string, part frame.Key, span history.Span) ([]Point, error) {
+	grid, err := s.grid(in, span)
 	if err != nil {
 		return nil, err
 	}
 	var buckets []history.Bucket
 	switch {
 	case in.Node != "":
-		buckets, err = s.History.Steps(nodes[0], part, span, step)
+		buckets, err = s.History.Steps(nodes[0], part, grid)
 	case nodes != nil:
-		buckets, err = s.History.PoolSteps(ctx, nodes, span, step)
+		buckets, err = s.History.PoolSteps(ctx, nodes, grid)
 	default:
-		buckets, err = s.History.FleetSteps(ctx, span, step)
+		buckets, err = s.History.FleetSteps(ctx, grid)
 	}
 	if err != nil {
 		return nil, err
@@ -95,32 +104,32 @@ var usualSteps = []time.Duration{time.Minute, 5 * time.Minute, 15 * time.Minute,
 
 // grid chooses the step, and moves the ends of the span that the caller left
 // open to where roll-ups can answer.
-func (s *Service) grid(in HistoryInput, span history.Span) (history.Span, int64, error) {
-	var step int64
+func (s *Service) grid(in HistoryInput, span history.Span) (history.Grid, error) {
+	g := span.Grid(0)
 	if in.Step == "" {
 		for _, usual := range usualSteps {
-			if step = usual.Milliseconds(); (span.To-span.From)/step <= 300 && step >= s.History.Resolution(span.From) {
+			if g.Step = usual.Milliseconds(); (span.To-span.From)/g.Step <= 300 && g.Step >= s.History.Resolution(span.From) {
 				break
 			}
 		}
-		unit := min(step, time.Hour.Milliseconds())
-		span = history.Span{From: span.From - span.From%unit, To: roundUp(span.To, unit)}
+		g.Origin -= g.From % min(g.Step, time.Hour.Milliseconds())
 	} else {
 		d, err := program.ParseDuration(in.Step)
-		if step = d.Milliseconds(); err != nil || d < time.Second {
-			return span, 0, invalid("step: %q is not raw or a duration of a second or more, such as 5m", in.Step)
+		if g.Step = d.Milliseconds(); err != nil || d < time.Second {
+			return g, invalid("step: %q is not raw or a duration of a second or more, such as 5m", in.Step)
 		}
 	}
 	if in.Since != "" {
-		span.From -= span.From % step
+		g.From -= g.From % g.Step
+		g.Origin = g.From
 	}
 	if in.To == "" {
-		span.To = span.From + roundUp(span.To-span.From, step)
+		g.To = g.Origin + roundUp(g.To-g.Origin, g.Step)
 	}
-	if (span.To-span.From)/step > maxPoints/5 {
-		return span, 0, tooManyPoints(maxPoints / 5)
+	if (g.To-g.From)/g.Step > maxSteps {
+		return g, tooManyPoints(maxSteps)
 	}
-	return span, step, nil
+	return g, nil
 }
 
 func tooManyPoints(limit int) error {
@@ -130,8 +139,8 @@ func tooManyPoints(limit int) error {
 func (s *Service) snapshots(node string, part frame.Key, span history.Span) ([]Point, error) {
 	points, measures := []Point{}, history.Measures(part)
 	err := s.History.Snapshots(node, part, span, func(b history.Bucket) error {
-		if len(points) == maxPoints {
-			return tooManyPoints(maxPoints)
+		if len(points) == maxSnapshots {
+			return tooManyPoints(maxSnapshots)
 		}
 		points = append(points, meanPoint(b, part, measures))
 		return nil

@@ -143,14 +143,17 @@ func (s *Service) peaks(ctx context.Context, names []string, p Period) (history.
 	if err != nil {
 		return span, nil, err
 	}
+	// A peak is of whole minutes, or of whole hours where minutes have expired.
+	unit := time.Minute.Milliseconds()
 	if p.Since != "" {
-		span.From -= span.From % s.History.Resolution(span.From)
+		unit = max(unit, s.History.Resolution(span.From))
 	}
+	span = history.Span{From: span.From - span.From%unit, To: roundUp(span.To, time.Minute.Milliseconds())}
+	read := span
 	if p.To == "" {
-		span.To = roundUp(span.To, time.Hour.Milliseconds()) // Nothing lies ahead, and whole hours are cheapest.
+		read.To = roundUp(span.To, time.Hour.Milliseconds()) // Nothing lies ahead, and whole hours are cheapest.
 	}
-	peaks, err := s.History.Peaks(ctx, names, span)
-	span.To = min(span.To, max(s.Now().UnixMilli(), span.From))
+	peaks, err := s.History.Peaks(ctx, names, read)
 	return span, peaks, err
 }
 

@@ -79,3 +79,19 @@ func (s *Service) resolveWorkload(node, name string, span history.Span) (frame.K
 		return frame.Key{}, invalid("%q could be %s: give one of those", name, strings.Join(matches, " or "))
 	}
 }
+
+// checkExists tells a mistyped part from one that merely has no history in a period.
+func (s *Service) checkExists(node string, part frame.Key) error {
+	nodes, err := s.find(Filter{Node: node})
+	if err != nil {
+		return err
+	}
+	var ids []string
+	for _, item := range nodes[0].Latest.Items(part.Kind) {
+		ids = append(ids, item.ID)
+	}
+	if !slices.Contains(ids, part.ID) {
+		return notFound("%s has no %s %q, now or in that period; it has %q", node, kindNames[part.Kind], part.ID, ids)
+	}
+	return nil
+}

@@ -24,12 +24,9 @@ import (
 // MaxNodes is the most nodes that one aggregator takes.
 const MaxNodes = 100_000
 
-// Times in this package are Unix milliseconds.
-const (
-	earliest  = 946_684_800_000 // The year 2000. A clock that says less was never set.
-	maxAhead  = 60_000
-	farFuture = 86_400_000
-)
+// maxAhead is how far in the future a snapshot may be. Like every time in this
+// package, it is in milliseconds.
+const maxAhead = 60_000
 
 // Fleet is safe for concurrent use.
 type Fleet struct {
@@ -100,8 +97,9 @@ func (f *Fleet) apply(name string, msg []byte, arrived int64) (*snapshot.Snapsho
 		return nil, "", nil
 	}
 
-	if h.Time < earliest || h.Time > arrived+maxAhead {
-		if h.Time < earliest || h.Time > arrived+farFuture {
+	if h.Time < snapshot.EarliestTime || h.Time > arrived+maxAhead {
+		// One from the future stays with its agent: it may be this machine's clock that is wrong.
+		if h.Time < snapshot.EarliestTime {
 			n.receive(h)
 		}
 		return nil, refusal.WrongClock, fmt.Errorf("it is stamped %s but arrived at %s; check the clocks of both machines", stamp(h.Time), stamp(arrived))
@@ -153,6 +151,7 @@ func (f *Fleet) Answer(name string, q receipt.Inquiry, arrived time.Time) receip
 
 	n, err := f.node(name)
 	if err == nil {
+		n.Holder.Heard = min(n.Holder.Heard, answer.Arrived+maxAhead) // In case this machine's clock has been put back.
 		err = n.claim(q.Run, q.PreviousRun, answer.Arrived, f.listening)
 		if errors.Is(err, errClash) {
 			f.refusals.Add(refusal.NameClash, fmt.Errorf("%s: %w", name, err))

@@ -17,6 +17,7 @@ import (
 	"github.com/fleetload/fleetload/aggregator/refusal"
 	"github.com/fleetload/fleetload/aggregator/store"
 	"github.com/fleetload/fleetload/e2e/sim"
+	"github.com/fleetload/fleetload/shared/frame"
 	"github.com/fleetload/fleetload/shared/receipt"
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
@@ -166,7 +167,8 @@ func TestBadSnapshotsAreCountedAndHarmNothing(t *testing.T) {
 	assert.Equal(t, []int{0}, f.seconds())
 	assert.EqualValues(t, 3, f.refusals.Counts()[refusal.Malformed].Count)
 	assert.Contains(t, f.refusals.Counts()[refusal.WrongClock].LastError, "check the clocks")
-	assert.True(t, f.ask(n, 0, 11).Runs[n.Run].Received.Covers(1, 3), "the agent can stop sending them")
+	assert.Equal(t, receipt.Ranges{{First: 1, Last: 2}}, f.ask(n, 0, 11).Runs[n.Run].Received,
+		"the agent can drop what is damaged, and keeps what may only be early")
 }
 
 func TestOrderRepeatsAndCrashesChangeNothing(t *testing.T) {
@@ -201,4 +203,60 @@ func TestOrderRepeatsAndCrashesChangeNothing(t *testing.T) {
 			assert.Equal(t, state(orderly), state(f))
 		})
 	}
+}
+
+// crowded is a snapshot with thousands of containers that no other has.
+func crowded(seq int, user string) *snapshot.Snapshot {
+	items := []snapshot.Item{{Key: frame.Key{Kind: snapshot.Collector, ID: snapshot.WorkloadCollector}}}
+	for i := range 4000 {
+		item := snapshot.Item{Key: frame.Key{Kind: snapshot.Workload, ID: fmt.Sprintf("docker/%064d", seq*4000+i)}}
+		item.User = user
+		item.Set(snapshot.WorkloadMemoryBytes, 1)
+		items = append(items, item)
+	}
+	return snapshot.New(snapshot.Header{Run: 1, Seq: uint64(seq), Time: second(seq).UnixMilli()}, snapshot.Agent{Interval: time.Second}, items)
+}
+
+func TestAnyValidSnapshotCanBeStoredAndReadBack(t *testing.T) {
+	const latin1 = "z\xfcrich"
+	f := newFixture(t)
+	for seq := range 6 {
+		f.send(crowded(seq+1, latin1))
+	}
+	require.NoError(t, f.Flush())
+	f.crash()
+	all, err := f.Allocations(&always)
+	require.NoError(t, err)
+	require.Len(t, all, 24_000)
+	assert.Equal(t, latin1, all[0].User)
+
+	later, err := f.Allocations(&history.Span{From: second(3600).UnixMilli(), To: always.To})
+	require.NoError(t, err)
+	assert.Empty(t, later, "a dead node's jobs do not run on")
+}
+
+func TestACopiedStateFolderDoesNotBlendTwoMachines(t *testing.T) {
+	f, original, clone := newFixture(t), sim.NewNode(sim.Small, 0), sim.NewNode(sim.Small, 1)
+	f.send(original.Next(second(0)))
+	require.Empty(t, f.ask(clone, original.Run, 1).Refusal)
+	var backlog []*snapshot.Snapshot
+	for at := 5; at <= 25; at += 10 {
+		s := clone.Next(second(at))
+		s.PreviousRun = original.Run
+		backlog = append(backlog, original.Next(second(at+5)))
+		f.send(s, backlog[len(backlog)-1])
+	}
+	require.Empty(t, f.ask(original, 0, 200).Refusal)
+	f.send(backlog...)
+	assert.Equal(t, []int{0, 5, 15, 25, 30}, f.seconds())
+}
+
+func TestForgettingOldRangesInventsNoGaps(t *testing.T) {
+	f, n := newFixture(t), sim.NewNode(sim.Small, 0)
+	for at := range 4000 {
+		if s := n.Next(second(at)); at < 1000 || at%2 == 1 {
+			f.send(s)
+		}
+	}
+	assert.EqualValues(t, 1024, f.node(4000).Missing)
 }

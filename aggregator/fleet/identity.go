@@ -8,9 +8,9 @@ import (
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
 
-// One run holds a node's name at a time. A successor from the same state folder
-// takes it over at once. Any other run may be a reboot with an empty folder or
-// a second machine, and waits with its snapshots until the holder falls silent.
+// One run holds a node's name at a time. A run that follows it in the same
+// state folder and boot takes over at once. Any other may be a reboot or a
+// second machine, and waits with its snapshots until the holder falls silent.
 // If the holder is heard from meanwhile, both are alive, and that is a clash.
 
 var (
@@ -79,10 +79,13 @@ func (n *node) claim(run, previous uint64, at, listening int64) error {
 	return nil
 }
 
-// overlaps reports whether a snapshot was taken while an unrelated run was recorded under the name.
+// overlaps reports whether a snapshot of a backlog was taken while another run
+// was recorded under the name. What the holder takes while it holds is its own.
 func (n *node) overlaps(s *snapshot.Snapshot) bool {
+	if s.Run == n.Holder.Run && s.Time >= n.Holder.Since {
+		return false
+	}
 	return slices.ContainsFunc(n.Runs, func(r *run) bool {
-		related := r.ID == s.Run || r.ID == s.PreviousRun || r.Previous == s.Run
-		return !related && r.First+clockSlack < s.Time && s.Time < r.Last-clockSlack
+		return r.ID != s.Run && r.First+clockSlack < s.Time && s.Time < r.Last-clockSlack
 	})
 }

@@ -12,17 +12,17 @@ import (
 // history and the ledger are unchanged by a snapshot that is applied again.
 const (
 	maxRuns   = 32
-	maxRanges = 128
+	maxRanges = 1024
 )
 
 // run is what has come from one run of an agent.
 type run struct {
-	ID       uint64         `cbor:"1,keyasint"`
-	Previous uint64         `cbor:"2,keyasint,omitempty"`
-	First    int64          `cbor:"3,keyasint"` // The times of its accepted snapshots, or 0.
-	Last     int64          `cbor:"4,keyasint"`
-	Received receipt.Ranges `cbor:"5,keyasint"`
-	stored   receipt.Ranges // Replaced at each flush, never changed.
+	ID        uint64         `cbor:"1,keyasint"`
+	Forgotten uint64         `cbor:"2,keyasint,omitempty"` // Up to this number, Received may be incomplete.
+	First     int64          `cbor:"3,keyasint"`           // The times of its accepted snapshots, or 0.
+	Last      int64          `cbor:"4,keyasint"`
+	Received  receipt.Ranges `cbor:"5,keyasint"`
+	stored    receipt.Ranges // Replaced at each flush, never changed.
 }
 
 // record is the part of a node that is stored as it is.
@@ -63,7 +63,14 @@ func (n *node) receive(h snapshot.Header) *run {
 		n.Runs = n.Runs[max(len(n.Runs)-maxRuns, 0):]
 	}
 	r.Received.Add(h.Seq)
-	r.Received = r.Received[max(len(r.Received)-maxRanges, 0):]
+	if len(r.Received) > maxRanges {
+		oldest := 0
+		if h.Seq <= r.Received[0].Last {
+			oldest = 1 // Its agent must hear that it arrived.
+		}
+		r.Forgotten = max(r.Forgotten, r.Received[oldest].Last)
+		r.Received = slices.Delete(r.Received, oldest, oldest+1)
+	}
 	n.unflushed = true
 	return r
 }
@@ -74,12 +81,12 @@ func (n *node) observe(s *snapshot.Snapshot) {
 	if r.First == 0 || s.Time < r.First {
 		r.First = s.Time
 	}
-	r.Last, r.Previous = max(r.Last, s.Time), s.PreviousRun
+	r.Last = max(r.Last, s.Time)
 
-	newest := follows(s, n.latest)
+	newest := n.follows(s, n.latest)
 	if newest {
 		n.previous, n.latest = n.latest, s
-	} else if follows(s, n.previous) {
+	} else if n.follows(s, n.previous) {
 		n.previous = s
 	}
 	n.book.Observe(n.name, s, newest)
@@ -88,14 +95,14 @@ func (n *node) observe(s *snapshot.Snapshot) {
 
 // follows reports whether s was taken after other. It trusts sequence numbers
 // and succession over time, which can step back.
-func follows(s, other *snapshot.Snapshot) bool {
+func (n *node) follows(s, other *snapshot.Snapshot) bool {
 	switch {
 	case other == nil:
 		return true
 	case s.Run == other.Run:
 		return s.Seq > other.Seq
-	case s.PreviousRun == other.Run || other.PreviousRun == s.Run:
-		return s.PreviousRun == other.Run
+	case s.Run == n.Holder.Run || other.Run == n.Holder.Run:
+		return s.Run == n.Holder.Run
 	default:
 		return s.Time > other.Time
 	}
@@ -104,7 +111,7 @@ func follows(s, other *snapshot.Snapshot) bool {
 // missing counts the snapshots that are known to exist and have not arrived.
 func (n *node) missing() (count uint64) {
 	for _, r := range n.Runs {
-		count += r.Received.Holes()
+		count += r.Received.HolesAfter(r.Forgotten)
 	}
 	return count
 }

@@ -53,15 +53,26 @@ func (c companion) Stage(r *store.Reader, b *store.Batch, name string) (err erro
 			return err
 		}
 	}
+	// Storing an allocation twice changes nothing, so those that would overfill
+	// the node's transaction go ahead of it.
+	var ahead store.Batch
 	for a := range n.book.All() {
-		if !a.Ended {
+		switch {
+		case !a.Ended:
 			stored.Running = append(stored.Running, a)
-		} else if err := stageEnded(r, b, *a); err != nil {
+		case !b.Full():
+			err = stageEnded(r, b, *a)
+		default:
+			if err = stageEnded(r, &ahead, *a); err == nil && ahead.Full() {
+				err = c.store.Write(&ahead)
+			}
+		}
+		if err != nil {
 			return err
 		}
 	}
 	b.SetRecord(store.Nodes.Key(name), &stored)
-	return nil
+	return c.store.Write(&ahead)
 }
 
 func (c companion) Stored(name string) {

@@ -95,7 +95,8 @@ func (f *Fleet) Allocations(span *history.Span) ([]*ledger.Allocation, error) {
 	f.mu.RLock()
 	for _, n := range f.nodes {
 		for a := range n.book.All() {
-			if span != nil || !a.Ended {
+			// One that has not ended may still be there until its node is silent, and no longer.
+			if a.Ended && span != nil || !a.Ended && (span == nil || a.Last.Time+n.patience() >= span.From) {
 				own := *a
 				byID[a.ID()] = &own
 			}

@@ -68,7 +68,7 @@ func (h *History) flushSome(nodes []string, companion Companion) (n int, err err
 	}
 	for _, node := range nodes[:n] {
 		if hd := h.heads[node]; hd != nil {
-			h.values -= hd.values
+			h.bytes -= hd.bytes
 			*hd = head{last: hd.last, minutes: hd.minutes[:0]}
 		}
 	}

@@ -73,7 +73,7 @@ func (f *fixture) merge() {
 }
 
 func (f *fixture) steps(node string, part frame.Key, from, to, step int64) []history.Bucket {
-	buckets, err := f.Steps(node, part, history.Span{From: epoch + from, To: epoch + to}, step)
+	buckets, err := f.Steps(node, part, history.Span{From: epoch + from, To: epoch + to}.Grid(step))
 	require.NoError(f.t, err)
 	return buckets
 }

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"unsafe"
 
 	"github.com/fleetload/fleetload/aggregator/block"
 	"github.com/fleetload/fleetload/aggregator/store"
@@ -30,17 +31,17 @@ type History struct {
 
 	mu          sync.RWMutex
 	heads       map[string]*head
-	values      int          // In all heads.
+	bytes       int          // In all heads.
 	generations []generation // Oldest first. Flushes write to the last.
 	extent      Span         // No row lies outside it.
 }
 
 // head is what is in memory of one node.
 type head struct {
-	last   block.Row   // The latest by time, whether flushed or not.
-	rows   []block.Row // Not yet flushed, in order of arrival. Only ever appended to.
-	values int
-	hours  int // How often consecutive rows fell in different hours.
+	last  block.Row   // The latest by time, whether flushed or not.
+	rows  []block.Row // Not yet flushed, in order of arrival. Only ever appended to.
+	bytes int
+	hours int // How often consecutive rows fell in different hours.
 
 	// While each row has come after the last, minutes is what they add to the
 	// load roll-up. After a late row, the hours they touch are worked out afresh.
@@ -50,8 +51,8 @@ type head struct {
 
 // A node is flushed early beyond these, so that its flush fits one transaction.
 const (
-	maxHeadValues = 64 << 10
-	maxHeadHours  = 100
+	maxHeadBytes = 1 << 20
+	maxHeadHours = 100
 )
 
 // Open loads what history keeps in memory.
@@ -105,24 +106,35 @@ func (h *History) Append(node string, row block.Row) (full bool) {
 	} else {
 		hd.late, hd.minutes = true, nil
 	}
-	if n := len(hd.rows); n > 0 && floor(hd.rows[n-1].Time, hour) != floor(row.Time, hour) {
+	var before block.Row
+	if n := len(hd.rows); n > 0 {
+		before = hd.rows[n-1]
+	}
+	if floor(before.Time, hour) != floor(row.Time, hour) {
 		hd.hours++
 	}
-	hd.rows = append(hd.rows, row)
-	size := len(row.Values) + rowOverhead
-	hd.values, h.values = hd.values+size, h.values+size
+	size := sizeAfter(before, row)
+	hd.rows, hd.bytes, h.bytes = append(hd.rows, row), hd.bytes+size, h.bytes+size
 	h.extent = h.extent.including(row.Time)
-	return hd.values >= maxHeadValues || hd.hours >= maxHeadHours
+	return hd.bytes >= maxHeadBytes || hd.hours >= maxHeadHours
 }
 
-// rowOverhead is the memory that a row takes apart from its values, in values.
-const rowOverhead = 10
+// sizeAfter estimates the memory that a row adds to the one before it.
+func sizeAfter(before, row block.Row) int {
+	size := int(unsafe.Sizeof(row)) + 8*len(row.Values)
+	if !row.SharesParts(before.Frame) {
+		for _, p := range row.Parts {
+			size += int(unsafe.Sizeof(p)) + len(p.ID)
+		}
+	}
+	return size
+}
 
 // Unflushed returns roughly how many bytes of rows are in memory.
 func (h *History) Unflushed() int {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
-	return 8 * h.values
+	return h.bytes
 }
 
 // Nodes returns the names of all nodes with any history, sorted.

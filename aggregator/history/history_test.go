@@ -52,7 +52,7 @@ func TestANodeIsItsBusiestGPUAndAFleetTheMeanOfAll(t *testing.T) {
 	span := history.Span{From: epoch, To: epoch + minute}
 
 	f.atEachStage(func() {
-		fleet, err := f.FleetSteps(t.Context(), span, minute)
+		fleet, err := f.FleetSteps(t.Context(), span.Grid(minute))
 		require.NoError(t, err)
 		assert.Equal(t, history.Figures{Observed: 4 * minute, Mean: 0.3}, fleet[0].Figures[load.GPU])
 
@@ -81,7 +81,7 @@ func TestRetentionFreesDiskAndKeepsCoarserLevels(t *testing.T) {
 	assert.Less(t, f.store.Size(), size*2/3)
 	assert.Empty(t, f.snapshots("n", history.NodeLoad))
 	assert.Equal(t, minutes, f.steps("n", history.NodeLoad, 0, day, minute))
-	_, err := f.Steps("n", history.NodeLoad, history.Span{From: epoch, To: epoch + hour}, second)
+	_, err := f.Steps("n", history.NodeLoad, history.Span{From: epoch, To: epoch + hour}.Grid(second))
 	require.ErrorIs(t, err, history.ErrExpired)
 
 	for _, now := range []int64{epoch + 2*day, epoch + 9*day} {
@@ -93,7 +93,7 @@ func TestRetentionFreesDiskAndKeepsCoarserLevels(t *testing.T) {
 	}
 	require.NoError(t, f.Expire())
 	assert.Zero(t, f.keys(store.LoadMinutes)+f.keys(store.DetailMinutes))
-	_, err = f.Steps("n", history.NodeLoad, history.Span{From: epoch, To: epoch + hour}, minute)
+	_, err = f.Steps("n", history.NodeLoad, history.Span{From: epoch, To: epoch + hour}.Grid(minute))
 	require.ErrorContains(t, err, "in whole hours")
 }
 

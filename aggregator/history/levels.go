@@ -36,8 +36,8 @@ var ErrExpired = errors.New("that detail has expired")
 
 // plan cuts a span into pieces that are each read from the coarsest level whose
 // points lie wholly within one step.
-func plan(span Span, step int64, kept horizons) ([]piece, error) {
-	pieces := cut(span, step, span.From, []level{hourLevel, minuteLevel})
+func plan(g Grid, kept horizons) ([]piece, error) {
+	pieces := cut(g.Span, g.Step, g.Origin, []level{hourLevel, minuteLevel})
 	for _, p := range pieces {
 		switch {
 		case p.level == minuteLevel && p.From < kept.minutes:
@@ -75,7 +75,7 @@ func cut(span Span, step, origin int64, levels []level) []piece {
 func (v *view) read(node string, part frame.Key, pieces []piece, t *totals) error {
 	g := groupOf(part)
 	revised := map[int64]series{}
-	err := v.revise(node, g, &part, v.revisable(t.span), func(r revision) error {
+	err := v.revise(node, g, &part, v.revisable(t.Span), func(r revision) error {
 		revised[r.hour] = r.after[part]
 		return nil
 	})

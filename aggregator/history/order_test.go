@@ -57,9 +57,9 @@ func (f *fixture) answers(like delivery) map[string]any {
 		for _, part := range parts {
 			answers[fmt.Sprint(part, step)] = f.steps(like.node, part, 21*hour, 27*hour, step)
 		}
-		fleet, err := f.FleetSteps(f.t.Context(), span, step)
+		fleet, err := f.FleetSteps(f.t.Context(), span.Grid(step))
 		require.NoError(f.t, err)
-		pool, err := f.PoolSteps(f.t.Context(), f.Nodes(), span, step)
+		pool, err := f.PoolSteps(f.t.Context(), f.Nodes(), span.Grid(step))
 		require.NoError(f.t, err)
 		require.Equal(f.t, pool, fleet, "the fleet's own roll-up is the sum of its nodes")
 		answers[fmt.Sprint("fleet", step)] = fleet

@@ -34,15 +34,15 @@ func (h *History) Snapshots(node string, part frame.Key, span Span, f func(Bucke
 	})
 }
 
-// Steps returns the measures of a node's part, in steps from the start of a span.
-func (h *History) Steps(node string, part frame.Key, span Span, step int64) ([]Bucket, error) {
-	pieces, err := plan(span, step, h.horizons())
+// Steps returns the measures of a node's part in each step of a grid.
+func (h *History) Steps(node string, part frame.Key, g Grid) ([]Bucket, error) {
+	pieces, err := plan(g, h.horizons())
 	if err != nil {
 		return nil, err
 	}
 	v := h.view(node)
 	defer v.Close()
-	t := newTotals(span, step)
+	t := newTotals(g)
 	if err := v.read(node, part, pieces, t); err != nil {
 		return nil, err
 	}
@@ -51,15 +51,15 @@ func (h *History) Steps(node string, part frame.Key, span Span, step int64) ([]B
 
 // PoolSteps returns the mean load of some nodes: over the nodes for CPU, memory
 // and disk, and over their devices for the GPU dimensions.
-func (h *History) PoolSteps(ctx context.Context, nodes []string, span Span, step int64) ([]Bucket, error) {
-	pieces, err := plan(span, step, h.horizons())
+func (h *History) PoolSteps(ctx context.Context, nodes []string, g Grid) ([]Bucket, error) {
+	pieces, err := plan(g, h.horizons())
 	if err != nil {
 		return nil, err
 	}
 	var mu sync.Mutex
-	all := newTotals(span, step)
+	all := newTotals(g)
 	err = h.share(ctx, nodes, func(ctx context.Context, v *view, _ int, nodes []string) error {
-		t := newTotals(span, step)
+		t := newTotals(g)
 		for _, node := range nodes {
 			if err := cmp.Or(ctx.Err(), v.read(node, NodeLoad, pieces, t)); err != nil {
 				return err
@@ -74,30 +74,30 @@ func (h *History) PoolSteps(ctx context.Context, nodes []string, span Span, step
 }
 
 // FleetSteps is PoolSteps for all nodes, and for whole minutes is much faster.
-func (h *History) FleetSteps(ctx context.Context, span Span, step int64) ([]Bucket, error) {
-	pieces, err := plan(span, step, h.horizons())
+func (h *History) FleetSteps(ctx context.Context, g Grid) ([]Bucket, error) {
+	pieces, err := plan(g, h.horizons())
 	if err != nil {
 		return nil, err
 	}
 	nodes := h.Nodes()
 	if slices.ContainsFunc(pieces, func(p piece) bool { return p.level == rawLevel }) {
-		return h.PoolSteps(ctx, nodes, span, step)
+		return h.PoolSteps(ctx, nodes, g)
 	}
 
 	v := h.view(nodes...)
 	defer v.Close()
-	t := newTotals(span, step)
+	t := newTotals(g)
 	if err := v.read(fleetNode, NodeLoad, pieces, t); err != nil {
 		return nil, err
 	}
 	for node, hd := range v.heads {
 		if !hd.late {
-			t.addSeries(hd.minutes.within(span), 1)
+			t.addSeries(hd.minutes.within(g.Span), 1)
 			continue
 		}
-		err := v.revise(node, loadGroup, nil, v.revisable(span), func(r revision) error {
-			t.addSeries(r.after[NodeLoad].within(span), 1)
-			t.addSeries(r.before[NodeLoad].within(span), -1)
+		err := v.revise(node, loadGroup, nil, v.revisable(g.Span), func(r revision) error {
+			t.addSeries(r.after[NodeLoad].within(g.Span), 1)
+			t.addSeries(r.before[NodeLoad].within(g.Span), -1)
 			return ctx.Err()
 		})
 		if err != nil {
@@ -107,16 +107,16 @@ func (h *History) FleetSteps(ctx context.Context, span Span, step int64) ([]Buck
 	return t.asGroup().buckets(Measures(NodeLoad)), nil
 }
 
-// Peaks returns each node's highest one-minute mean load, over the minutes that a span touches.
+// Peaks returns each node's highest one-minute mean load, over a span of whole minutes.
 func (h *History) Peaks(ctx context.Context, nodes []string, span Span) ([]load.Load, error) {
-	span = Span{floor(span.From, minute), ceil(span.To, minute)}
-	pieces, err := plan(span, span.To-span.From, h.horizons())
+	g := span.Grid(span.To - span.From)
+	pieces, err := plan(g, h.horizons())
 	if err != nil {
 		return nil, err
 	}
 	peaks := make([]load.Load, len(nodes))
 	return peaks, h.share(ctx, nodes, func(ctx context.Context, v *view, first int, nodes []string) error {
-		t := newTotals(span, span.To-span.From)
+		t := newTotals(g)
 		for i, node := range nodes {
 			clear(t.steps)
 			if err := cmp.Or(ctx.Err(), v.read(node, NodeLoad, pieces, t)); err != nil {

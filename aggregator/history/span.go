@@ -50,6 +50,15 @@ func (s Span) slots(origin, width int64) iter.Seq2[int64, int64] {
 	}
 }
 
+// Grid is a span cut into steps, one of which starts at Origin. The first and last may be short.
+type Grid struct {
+	Span
+	Origin, Step int64 // Origin is not after From.
+}
+
+// Grid cuts the span into steps from its start.
+func (s Span) Grid(step int64) Grid { return Grid{s, s.From, step} }
+
 // floor rounds a time that is not negative down to a multiple of width.
 func floor(t, width int64) int64 { return t - t%width }
 

@@ -19,8 +19,7 @@ type Bucket struct {
 
 // totals collects points and samples into the steps of a query.
 type totals struct {
-	span  Span
-	step  int64
+	Grid
 	steps [][maxMeasures]total
 }
 
@@ -31,12 +30,12 @@ type total struct {
 	hasPeak                bool
 }
 
-func newTotals(span Span, step int64) *totals {
-	return &totals{span: span, step: step, steps: make([][maxMeasures]total, ceil(span.To-span.From, step)/step)}
+func newTotals(g Grid) *totals {
+	return &totals{Grid: g, steps: make([][maxMeasures]total, ceil(g.To-g.Origin, g.Step)/g.Step)}
 }
 
 func (t *totals) addPoint(p *point, sign int64) {
-	step := &t.steps[(p.time-t.span.From)/t.step]
+	step := &t.steps[(p.time-t.Origin)/t.Step]
 	for m := range p.cells {
 		if c, to := &p.cells[m], &step[m]; c[covered] != 0 {
 			to.sum += float64(sign * c[sum])
@@ -53,8 +52,8 @@ func (t *totals) addSeries(s series, sign int64) {
 }
 
 func (t *totals) addSample(covered Span, s *sample) {
-	for start, overlap := range covered.slots(t.span.From, t.step) {
-		step := &t.steps[(start-t.span.From)/t.step]
+	for start, overlap := range covered.slots(t.Origin, t.Step) {
+		step := &t.steps[(start-t.Origin)/t.Step]
 		for m := range s {
 			if to := &step[m]; s[m].count > 0 {
 				to.sum += float64(s[m].value * overlap)
@@ -91,8 +90,8 @@ func (t *totals) buckets(measures []Measure) []Bucket {
 	buckets := make([]Bucket, len(t.steps))
 	all := make([]Figures, len(t.steps)*len(measures))
 	for i := range buckets {
-		start := t.span.From + int64(i)*t.step
-		buckets[i] = Bucket{Span{start, min(start+t.step, t.span.To)}, all[i*len(measures):][:len(measures)]}
+		start := t.Origin + int64(i)*t.Step
+		buckets[i] = Bucket{Span{start, start + t.Step}.within(t.Span), all[i*len(measures):][:len(measures)]}
 		for m, measure := range measures {
 			if from := t.steps[i][m]; from.covered > 0 {
 				buckets[i].Figures[m] = Figures{

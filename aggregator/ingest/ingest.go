@@ -7,7 +7,9 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -21,6 +23,7 @@ import (
 	"github.com/fleetload/fleetload/aggregator/refusal"
 	"github.com/fleetload/fleetload/aggregator/store"
 	"github.com/fleetload/fleetload/shared/receipt"
+	"github.com/fleetload/fleetload/shared/snapshot"
 	"github.com/fleetload/fleetload/shared/subject"
 )
 
@@ -68,20 +71,31 @@ func Start(ctx context.Context, cfg Config) (*Ingester, error) {
 		return nil, err
 	}
 	in := &Ingester{Config: cfg, flushes: make(chan chan error), stream: stream{js: js}, flushed: time.Now()}
-	in.setPaused(in.Store.Room())
-	last, err := in.stream.attach(ctx)
-	if err != nil {
-		// Agents still hold whatever was in it.
-		in.Log.Warn().Err(err).Msg("replacing the snapshot stream")
+	in.setPaused(in.obstacle())
+	if err := in.replay(ctx); err != nil {
+		in.Log.Warn().Err(err).Msg("replacing the snapshot stream; agents will send again what was in it")
 		if err := in.stream.discard(ctx); err != nil {
 			return nil, err
 		}
-		last, err = in.stream.attach(ctx)
+		return in, in.replay(ctx)
 	}
+	return in, nil
+}
+
+func (in *Ingester) replay(ctx context.Context) error {
+	last, err := in.stream.attach(ctx)
 	for more := true; err == nil && more && in.stream.read < last; {
 		more, err = in.stream.fetch(in.handle)
 	}
-	return in, err
+	return err
+}
+
+// obstacle returns what keeps this machine from taking snapshots, if anything does.
+func (in *Ingester) obstacle() error {
+	if time.Now().UnixMilli() < snapshot.EarliestTime {
+		return errors.New("the aggregator's clock is not set; set it, and it will resume by itself")
+	}
+	return in.Store.Room()
 }
 
 // Run reads until ctx ends, then stores everything that has arrived.
@@ -137,13 +151,13 @@ func (in *Ingester) setPaused(cause error) {
 
 // poll reads one batch, and reports whether there is more.
 func (in *Ingester) poll(ctx context.Context) bool {
-	if in.stream.consumer == nil {
+	if !in.stream.attached() {
 		return false
 	}
 	more, err := in.stream.fetch(in.handle)
 	if err != nil {
 		in.Log.Warn().Err(err).Msg("lost the snapshot consumer; making it again")
-		in.stream.consumer = nil
+		in.stream.detach()
 	}
 	if in.flushErr == nil && max(in.bytes, in.History.Unflushed()) >= flushBytes {
 		in.flush(ctx)
@@ -153,23 +167,19 @@ func (in *Ingester) poll(ctx context.Context) bool {
 
 // check does what is due, and mends what it can.
 func (in *Ingester) check(ctx context.Context) {
-	room := in.Store.Room()
-	justFilled := room != nil && in.Paused() == nil
-	if justFilled || in.flushErr != nil || time.Since(in.flushed) >= flushPeriod {
+	obstacle := in.obstacle()
+	justMet := obstacle != nil && in.Paused() == nil
+	if justMet || in.flushErr != nil || time.Since(in.flushed) >= flushPeriod {
 		in.flush(ctx)
 	}
-	if room != nil {
-		in.setPaused(room)
-	} else {
-		in.setPaused(in.flushErr)
-	}
+	in.setPaused(cmp.Or(obstacle, in.flushErr))
 
 	var err error
-	if broken := in.StreamHealth(); broken != nil && room == nil {
+	if broken := in.StreamHealth(); broken != nil && obstacle == nil {
 		in.Log.Warn().Err(broken).Msg("replacing the snapshot stream; agents will send again what was in it")
 		err = in.stream.discard(ctx)
 	}
-	if err == nil && in.stream.consumer == nil {
+	if err == nil && !in.stream.attached() {
 		_, err = in.stream.attach(ctx)
 	}
 	if err != nil && ctx.Err() == nil {

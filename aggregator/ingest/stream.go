@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/fleetload/fleetload/shared/subject"
@@ -14,6 +15,9 @@ import (
 const (
 	streamName   = "SNAPSHOTS"
 	consumerName = "aggregator"
+	pullSubject  = "$JS.API.CONSUMER.MSG.NEXT." + streamName + "." + consumerName
+	// The statuses that end a pull request.
+	noMessages, noMoreMessages = "404", "408"
 	// The stream is emptied at each flush, so it reaches this only under a rush.
 	streamBytes = 512 << 20
 	fetchCount  = 2000
@@ -25,8 +29,9 @@ const (
 type stream struct {
 	js       jetstream.JetStream
 	stream   jetstream.Stream
-	consumer jetstream.Consumer // Nil until attached.
-	read     uint64             // The last sequence number delivered.
+	inbox    *nats.Subscription
+	messages chan *nats.Msg
+	read     uint64 // The last sequence number delivered.
 }
 
 // attach makes the stream if need be, and reads it from its start. It returns
@@ -34,7 +39,8 @@ type stream struct {
 func (s *stream) attach(ctx context.Context) (last uint64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	s.consumer, s.read = nil, 0
+	s.detach()
+	s.read = 0
 	s.stream, err = s.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
 		Name:     streamName,
 		Subjects: []string{subject.Snapshot.Any(), subject.Inquiry.Any()},
@@ -52,9 +58,13 @@ func (s *stream) attach(ctx context.Context) (last uint64, err error) {
 	if err := s.stream.DeleteConsumer(ctx, consumerName); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
 		return 0, fmt.Errorf("reset the snapshot consumer: %w", err)
 	}
-	s.consumer, err = s.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+	_, err = s.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
 		Durable: consumerName, AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true,
 	})
+	if err == nil {
+		s.messages = make(chan *nats.Msg, fetchCount+1)
+		s.inbox, err = s.js.Conn().ChanSubscribe(s.js.Conn().NewInbox(), s.messages)
+	}
 	if err != nil {
 		return 0, fmt.Errorf("set up the snapshot consumer: %w", err)
 	}
@@ -63,21 +73,48 @@ func (s *stream) attach(ctx context.Context) (last uint64, err error) {
 
 // fetch passes f the messages that are waiting, up to a limit, and reports
 // whether there may be more.
+//
+// It makes the pull request itself. The client library takes any empty message
+// with a Status header for the broker's, so a sender could stop it for good.
 func (s *stream) fetch(f func(subject string, data []byte, arrived time.Time)) (more bool, err error) {
-	batch, err := s.consumer.FetchNoWait(fetchCount)
-	if err != nil {
+	if err := s.js.Conn().PublishRequest(pullSubject, s.inbox.Subject, fmt.Appendf(nil, `{"batch":%d,"no_wait":true}`, fetchCount)); err != nil {
 		return false, err
 	}
-	for msg := range batch.Messages() {
+	timeout := time.NewTimer(callTimeout)
+	defer timeout.Stop()
+	for range fetchCount {
+		var msg *nats.Msg
+		select {
+		case msg = <-s.messages:
+		case <-timeout.C:
+			return false, nats.ErrTimeout
+		}
+		if msg.Reply == "" { // Only the broker's own messages lack one.
+			if status := msg.Header.Get("Status"); status != noMessages && status != noMoreMessages {
+				return false, fmt.Errorf("the consumer answered %s %s", status, msg.Header.Get("Description"))
+			}
+			return false, nil
+		}
 		meta, err := msg.Metadata()
 		if err != nil {
 			return false, err
 		}
-		f(msg.Subject(), msg.Data(), meta.Timestamp)
-		s.read, more = meta.Sequence.Stream, meta.NumPending > 0
+		f(msg.Subject, msg.Data, meta.Timestamp)
+		s.read = meta.Sequence.Stream
+		timeout.Reset(callTimeout) // f may have had to flush.
 	}
-	return more, batch.Error()
+	return true, nil
 }
+
+// detach stops reading, and drops whatever was on its way.
+func (s *stream) detach() {
+	if s.inbox != nil {
+		_ = s.inbox.Unsubscribe() // Fails only on a closed connection.
+	}
+	s.inbox, s.messages = nil, nil
+}
+
+func (s *stream) attached() bool { return s.inbox != nil }
 
 // trim removes the messages that have been read.
 func (s *stream) trim(ctx context.Context) error {
@@ -93,7 +130,7 @@ func (s *stream) trim(ctx context.Context) error {
 func (s *stream) discard(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	s.consumer = nil
+	s.detach()
 	if err := s.js.DeleteStream(ctx, streamName); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return err
 	}

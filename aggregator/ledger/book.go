@@ -20,11 +20,12 @@ type Book struct {
 func (b *Book) Observe(node string, s *snapshot.Snapshot, newest bool) {
 	boot, _ := s.Find(frame.Key{Kind: snapshot.Stamp}).Get(snapshot.StampBoot)
 	if newest {
-		// A list that may be incomplete ends nothing, but a reboot ends everything.
+		// A list that may be incomplete ends only what has been missing for a while.
+		overdue := s.Time - 3*s.Interval.Milliseconds()
 		collector, reported := s.Collector(snapshot.WorkloadCollector)
 		complete := reported && collector.State == snapshot.OK
 		for _, a := range b.allocations {
-			a.Ended = a.Ended || complete || a.Boot != boot
+			a.Ended = a.Ended || complete || a.Boot != boot || a.Last.Time < overdue
 		}
 	}
 	for i := range s.OfKind(snapshot.Workload) {

@@ -3,6 +3,7 @@ package ledger_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -14,7 +15,7 @@ import (
 
 type columns = map[frame.Column]int64
 
-func listing(time, boot int64, state snapshot.State, workloads map[string]columns) *snapshot.Snapshot {
+func listing(at, boot int64, state snapshot.State, workloads map[string]columns) *snapshot.Snapshot {
 	items := []snapshot.Item{
 		{Key: frame.Key{Kind: snapshot.Stamp}},
 		{Key: frame.Key{Kind: snapshot.Collector, ID: snapshot.WorkloadCollector}, Facts: snapshot.Facts{State: state}},
@@ -27,7 +28,7 @@ func listing(time, boot int64, state snapshot.State, workloads map[string]column
 		}
 		items = append(items, item)
 	}
-	return snapshot.New(snapshot.Header{Run: 1, Time: time}, snapshot.Agent{}, items)
+	return snapshot.New(snapshot.Header{Run: 1, Time: at}, snapshot.Agent{Interval: time.Second}, items)
 }
 
 func TestAWorkloadHoldsItsLimitsOrElseWhatItUses(t *testing.T) {
@@ -56,6 +57,7 @@ func TestWhatEndsAnAllocation(t *testing.T) {
 		"its cgroup was made afresh": {listing(2000, 1, snapshot.OK, map[string]columns{"slurm/1": {snapshot.WorkloadInstance: 2}}), true, true},
 		"a reboot":                   {listing(2000, 2, snapshot.Failed, nil), true, true},
 		"a list that failed":         {listing(2000, 1, snapshot.Failed, nil), true, false},
+		"lists that keep failing":    {listing(5000, 1, snapshot.Failed, nil), true, true},
 		"a late snapshot":            {listing(500, 1, snapshot.OK, nil), false, false},
 	} {
 		var book ledger.Book

@@ -4,10 +4,14 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/fxamacker/cbor/v2"
 )
+
+// records reads back whatever was written: names from nodes can be any bytes.
+var records, _ = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: math.MaxInt32}.DecMode()
 
 // Reader reads one moment of the database, from one goroutine. The keys and
 // values that it passes to a function are valid only during that call.
@@ -42,7 +46,7 @@ func (r *Reader) Get(key []byte, f func(value []byte) error) error {
 
 // Record decodes a key's record into v, which is left alone if there is none.
 func (r *Reader) Record(key []byte, v any) error {
-	return r.Get(key, func(value []byte) error { return cbor.Unmarshal(value, v) })
+	return r.Get(key, func(value []byte) error { return records.Unmarshal(value, v) })
 }
 
 // Scan calls f, in order, for the keys that have the prefix and do not sort
@@ -72,7 +76,7 @@ func (r *Reader) Next(prefix, from []byte) []byte {
 func Records[T any](r *Reader, t Table, from []byte, f func(name string, record *T) error) error {
 	return r.Scan(t.Key(""), from, func(key, value []byte) error {
 		record := new(T)
-		if err := cbor.Unmarshal(value, record); err != nil {
+		if err := records.Unmarshal(value, record); err != nil {
 			return err
 		}
 		return f(string(key[1:]), record)
@@ -112,7 +116,7 @@ func (b *Batch) SetRecord(key []byte, v any) {
 func (b *Batch) Delete(key []byte) { b.Set(key, nil) }
 
 // Full reports whether the batch should be written before it grows further.
-// Badger's own limit is over four times this.
+// Badger's own limit is seven times this.
 func (b *Batch) Full() bool { return b.size >= 1<<20 }
 
 // Write applies a batch and empties it.

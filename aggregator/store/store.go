@@ -75,7 +75,7 @@ func openBadger(dir string, log zerolog.Logger) (*badger.DB, error) {
 		// Blocks come compressed, and without compression the page cache is the only cache needed.
 		WithCompression(options.None).
 		WithBlockCacheSize(0).
-		WithMemTableSize(32 << 20).
+		WithMemTableSize(48 << 20).
 		WithNumMemtables(2).
 		WithNumCompactors(2).
 		WithBaseTableSize(8 << 20).

@@ -14,6 +14,8 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/fleetload/fleetload/shared/token"
 )
 
 // Main runs a command until it ends or a signal cancels its context, and
@@ -29,7 +31,7 @@ func Main(root *cobra.Command) int {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %s\n", root.Name(), Printable(err.Error()))
+		fmt.Fprintf(os.Stderr, "%s: %s\n", root.Name(), Printable(token.Redact(err.Error())))
 		return 1
 	}
 	return 0

@@ -43,12 +43,11 @@ func (rs *Ranges) Add(seq uint64) {
 	}
 }
 
-// Holes counts the numbers from 1 to the highest in the set that are not in it.
-func (rs Ranges) Holes() uint64 {
-	var holes, last uint64
-	for _, r := range rs {
-		holes += r.First - last - 1
-		last = r.Last
+// HolesAfter counts the numbers above seq, and below the highest in the set, that are not in it.
+func (rs Ranges) HolesAfter(seq uint64) (holes uint64) {
+	for _, r := range rs[rs.search(seq+1):] {
+		holes += max(r.First, seq+1) - seq - 1
+		seq = r.Last
 	}
 	return holes
 }

@@ -23,11 +23,11 @@ func TestRangesBehaveAsASet(t *testing.T) {
 			has := slices.Contains(added, seq)
 			require.Equal(t, has, rs.Has(seq))
 			require.Equal(t, has && slices.Contains(added, seq+1), rs.Covers(seq, seq+1))
-			if !has && seq < slices.Max(added) {
+			if !has && 5 < seq && seq < slices.Max(added) {
 				holes++
 			}
 		}
-		require.Equal(t, holes, rs.Holes())
+		require.Equal(t, holes, rs.HolesAfter(5))
 	})
 }
 

@@ -20,7 +20,7 @@ type Inquiry struct {
 	Run         uint64   `cbor:"1,keyasint"` // The run that asks, and so claims the node's name; 0 claims nothing.
 	Nonce       uint64   `cbor:"2,keyasint"`
 	About       []uint64 `cbor:"3,keyasint"`           // Runs whose snapshots the agent still holds.
-	PreviousRun uint64   `cbor:"4,keyasint,omitempty"` // The last run in the same state folder.
+	PreviousRun uint64   `cbor:"4,keyasint,omitempty"` // The last run in the same state folder and boot.
 }
 
 // Receipt answers an Inquiry.

@@ -22,6 +22,9 @@ const (
 	MaxInterval = 5 * time.Minute
 )
 
+// EarliestTime is the year 2000 in Unix milliseconds. A clock that says less was never set.
+const EarliestTime = 946_684_800_000
+
 // Header identifies a snapshot among those of its node.
 type Header struct {
 	Run  uint64 // Random, and new each time the agent starts. Never 0.
@@ -32,7 +35,7 @@ type Header struct {
 // Agent describes the run that took a snapshot.
 type Agent struct {
 	Interval    time.Duration     `cbor:"1,keyasint"`
-	PreviousRun uint64            `cbor:"2,keyasint,omitempty"` // The last run in the same state folder.
+	PreviousRun uint64            `cbor:"2,keyasint,omitempty"` // The last run in the same state folder and boot.
 	Version     string            `cbor:"3,keyasint,omitempty"`
 	Labels      map[string]string `cbor:"4,keyasint,omitempty"`
 	Simulated   bool              `cbor:"5,keyasint,omitempty"`

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/fxamacker/cbor/v2"
@@ -55,6 +56,11 @@ func Parse(text string) (Token, error) {
 	}
 	return t, nil
 }
+
+var pattern = regexp.MustCompile(prefix + `[\w-]{20,}`)
+
+// Redact removes tokens from a message, which may quote one that was typed in the wrong place.
+func Redact(message string) string { return pattern.ReplaceAllString(message, "(a token)") }
 
 // ReadFile reads a file that holds a token.
 func ReadFile(path string) (Token, error) {

@@ -28,4 +28,6 @@ func TestErrorsAndPrintingKeepTheSecret(t *testing.T) {
 	_, err = token.Parse("SESAME")
 	require.ErrorContains(t, err, "not a fleetload token")
 	assert.NotContains(t, fmt.Sprintf("%v %+v", err, example), "SESAME")
+	_, err = token.ReadFile(text)
+	assert.Equal(t, "open (a token): no such file or directory", token.Redact(err.Error()))
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fleetload/fleetload/agent/clock"
 	"github.com/fleetload/fleetload/agent/courier"
+	"github.com/fleetload/fleetload/agent/host"
 	"github.com/fleetload/fleetload/agent/sampler"
 	"github.com/fleetload/fleetload/agent/spool"
 	"github.com/fleetload/fleetload/shared/program"
@@ -49,7 +50,8 @@ func (s *settings) run(ctx context.Context) error {
 	}
 	log := s.logLevel.Logger().With().Str("node", node).Logger()
 
-	folder, err := spool.Claim(s.stateDir, node)
+	bootID, _ := host.BootID(s.root) // Where there is none, the folder alone identifies the machine.
+	folder, err := spool.Claim(s.stateDir, node, bootID)
 	if err != nil {
 		return err
 	}
