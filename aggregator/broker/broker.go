@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"math"
 	"net"
-	"strconv"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -36,15 +35,17 @@ type Config struct {
 type Broker struct {
 	server *server.Server
 	gate   *gate
+	fatal  chan error
 }
 
-// Start returns once the server accepts connections.
+// Start returns once the server takes connections from within the process.
 func Start(cfg Config) (*Broker, error) {
-	b := &Broker{gate: &gate{tokens: cfg.Tokens, refusals: cfg.Refusals, own: rand.Text()}}
+	b := &Broker{gate: &gate{tokens: cfg.Tokens, refusals: cfg.Refusals, own: rand.Text()}, fatal: make(chan error, 1)}
 	options := &server.Options{
 		ServerName:                 "fleetload",
 		Host:                       "0.0.0.0",
 		Port:                       cfg.Listen.Port,
+		DontListen:                 true,
 		NoSigs:                     true,
 		TLSConfig:                  cfg.TLS,
 		TLSTimeout:                 20, // Seconds. A whole fleet may be shaking hands at once.
@@ -67,25 +68,38 @@ func Start(cfg Config) (*Broker, error) {
 	if b.server, err = server.NewServer(options); err != nil {
 		return nil, fmt.Errorf("set up NATS: %w", err)
 	}
-	log := &serverLog{log: cfg.Log.With().Str("part", "nats").Logger(), refusals: cfg.Refusals, fatal: make(chan error, 1)}
-	b.server.SetLogger(log, false, false)
+	b.server.SetLogger(&serverLog{log: cfg.Log.With().Str("part", "nats").Logger(), refusals: cfg.Refusals, fatal: b.fatal}, false, false)
 
-	b.server.Start() // Reports failure only through the logger.
-	select {
-	case err = <-log.fatal:
-	default:
-		if b.server.ReadyForConnections(time.Minute) {
-			return b, nil
-		}
+	b.server.Start()
+	if err = b.failure(); err == nil && !b.server.ReadyForConnections(time.Minute) {
 		err = errors.New("it did not become ready")
 	}
-	b.Close()
-	return nil, fmt.Errorf("start NATS on %s: %w; if the address is taken, choose another with --listen",
-		net.JoinHostPort(options.Host, strconv.Itoa(cfg.Listen.Port)), err)
+	if err != nil {
+		b.Close()
+		return nil, fmt.Errorf("start NATS: %w", err)
+	}
+	return b, nil
 }
 
-// Port returns the port that the server listens on.
-func (b *Broker) Port() int { return b.server.Addr().(*net.TCPAddr).Port }
+// Listen starts taking connections from outside, and returns the port. It is
+// apart from Start so that a whole fleet's handshakes do not slow a replay.
+func (b *Broker) Listen() (port int, err error) {
+	b.server.AcceptLoop(make(chan struct{})) // Despite its name, it returns at once.
+	if err := b.failure(); err != nil {
+		return 0, fmt.Errorf("%w; choose another with --listen", err)
+	}
+	return b.server.Addr().(*net.TCPAddr).Port, nil
+}
+
+// failure returns what the server has reported as fatal, which it does only to its logger.
+func (b *Broker) failure() error {
+	select {
+	case err := <-b.fatal:
+		return err
+	default:
+		return nil
+	}
+}
 
 // Connect returns a connection within the process that may do anything.
 func (b *Broker) Connect(options ...nats.Option) (*nats.Conn, error) {

@@ -66,7 +66,6 @@ func Run(ctx context.Context, cfg Config, ready func(token.Token)) (err error) {
 		return err
 	}
 
-	s.Fleet.Listening(time.Now())
 	b, err := broker.Start(broker.Config{
 		Listen: natsAddress, Dir: cfg.DataDir, TLS: tlsConfig, Tokens: s.Tokens, Refusals: s.Refusals, Log: cfg.Log,
 	})
@@ -88,9 +87,14 @@ func Run(ctx context.Context, cfg Config, ready func(token.Token)) (err error) {
 	if err != nil {
 		return err
 	}
+	s.Fleet.Listening(time.Now())
+	natsPort, err := b.Listen()
+	if err != nil {
+		return err
+	}
 	s.Ingest, s.Broker = in, b
 	s.Address = token.Token{
-		NATS:      net.JoinHostPort(natsHost, strconv.Itoa(b.Port())),
+		NATS:      net.JoinHostPort(natsHost, strconv.Itoa(natsPort)),
 		HTTP:      net.JoinHostPort(httpHost, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)),
 		Authority: authority.Fingerprint(),
 	}

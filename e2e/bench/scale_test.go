@@ -49,8 +49,9 @@ func BenchmarkScale(b *testing.B) {
 func crash(b *testing.B, a *harness.Aggregator, fleet *sim.Fleet, at time.Time) time.Duration {
 	b.Helper()
 	harness.Call(a, api.Flush, api.FlushInput{})
+	time.Sleep(time.Until(at))
 	// Just under the five minutes, or the memory, at which it flushes by itself.
-	for step := range min(29, 200_000/len(fleet.Nodes)) {
+	for step := range min(29, 180_000/len(fleet.Nodes)) {
 		for i, node := range fleet.Nodes {
 			require.NoError(b, fleet.Links[i].Send(node.Next(at.Add(time.Duration(step)*100*time.Millisecond))))
 		}

@@ -66,7 +66,7 @@ func (f *Fleet) Step(ctx context.Context, start time.Time) error {
 			return err
 		}
 		if (i+f.steps)%period == 0 {
-			f.Links[i].Inquire()
+			f.Links[i].inquire()
 			asking = append(asking, f.Links[i])
 		}
 	}
@@ -77,16 +77,27 @@ func (f *Fleet) Step(ctx context.Context, start time.Time) error {
 // Settle returns once the aggregator has received everything.
 func (f *Fleet) Settle(ctx context.Context) error {
 	for _, l := range f.Links {
-		l.Inquire()
+		l.inquire()
 	}
 	return settle(ctx, f.Links)
 }
 
+// settle follows an inquiry on each link, and asks again until none is missing anything.
 func settle(ctx context.Context, links []*Link) error {
-	for _, l := range links {
-		if err := l.Settle(ctx); err != nil {
-			return err
+	for len(links) > 0 && ctx.Err() == nil {
+		round, cancel := context.WithTimeout(ctx, 10*time.Second)
+		var unsettled []*Link
+		for _, l := range links {
+			if done, err := l.await(round); err != nil {
+				cancel()
+				return err
+			} else if !done {
+				l.inquire()
+				unsettled = append(unsettled, l)
+			}
 		}
+		cancel()
+		links = unsettled
 	}
-	return nil
+	return ctx.Err()
 }

@@ -2,10 +2,8 @@ package sim
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -65,37 +63,29 @@ func (l *Link) publish(to subject.Prefix, msg []byte) {
 // Unstored counts the snapshots that no receipt has yet called stored.
 func (l *Link) Unstored() int { return len(l.unstored) }
 
-// ErrRefused marks a receipt that tells the node to hold its snapshots back.
-var ErrRefused = errors.New("refused")
-
-// Inquire asks for a receipt, without waiting for it.
-func (l *Link) Inquire() {
+func (l *Link) inquire() {
 	l.nonce++
 	l.publish(subject.Inquiry, receipt.Encode(receipt.Inquiry{Run: l.run, Nonce: l.nonce, About: []uint64{l.run}}))
 }
 
-// Settle follows Inquire. It returns once the aggregator has received all that was sent.
-func (l *Link) Settle(ctx context.Context) error {
-	for {
+// await reads the answer to the last inquiry, and reports whether the
+// aggregator has received all that was sent. It gives up when ctx ends.
+func (l *Link) await(ctx context.Context) (bool, error) {
+	for ctx.Err() == nil || len(l.receipts) > 0 {
 		select {
 		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(10 * time.Second):
 		case msg := <-l.receipts:
-			r, err := receipt.Decode(msg.Data)
-			switch {
+			switch r, err := receipt.Decode(msg.Data); {
 			case err != nil:
-				return err
-			case r.Nonce != l.nonce:
-				continue
+				return false, err
 			case r.Refusal != "":
-				return fmt.Errorf("%s: %w: %s", l.node, ErrRefused, r.Refusal)
-			case !l.resend(r.Runs[l.run]):
-				return nil
+				return false, fmt.Errorf("%s is refused: %s", l.node, r.Refusal)
+			case r.Nonce == l.nonce:
+				return !l.resend(r.Runs[l.run]), nil
 			}
 		}
-		l.Inquire()
 	}
+	return false, nil
 }
 
 // resend forgets what is stored, and reports whether it had to send anything again.
