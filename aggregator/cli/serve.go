@@ -2,6 +2,8 @@ package cli
 
 import (
 	"fmt"
+	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -37,6 +39,10 @@ func serveCommand() *cobra.Command {
 		}
 		if err := check(cfg); err != nil {
 			return err
+		}
+		// Most of the heap is connections and buffers that stay, so letting it double would only waste memory.
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(40)
 		}
 		cfg.Log = logLevel.Logger()
 		return server.Run(cmd.Context(), cfg, func(address token.Token) {

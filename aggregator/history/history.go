@@ -51,7 +51,7 @@ type head struct {
 
 // A node is flushed early beyond these, so that its flush fits one transaction.
 const (
-	maxHeadBytes = 1 << 20
+	maxHeadBytes = 768 << 10
 	maxHeadHours = 100
 )
 

@@ -107,7 +107,7 @@ func (v *view) readStored(node string, part frame.Key, p piece, revised map[int6
 			continue
 		}
 		err := v.Get(rollupKey(table, node, start), func(data []byte) error {
-			return v.points(data, &part, func(_ frame.Key, pt *point) {
+			return v.points(data, &part, func(_ frame.Key, pt *point, _ int) {
 				if p.has(pt.time) {
 					if _, skip := revised[pt.time]; !skip {
 						t.addPoint(pt, 1)

@@ -38,8 +38,9 @@ func (v *view) revise(node string, g group, only *frame.Key, span Span, f func(r
 			return err
 		}
 		if g == loadGroup && !hd.late {
-			minutes := slices.Clone(r.before[NodeLoad])
-			minutes.join(hd.minutes.within(r.span()))
+			stored, added := r.before[NodeLoad], hd.minutes.within(r.span())
+			minutes := append(make(series, 0, len(stored)+len(added)), stored...)
+			minutes.join(added)
 			r.after = rollup{NodeLoad: minutes}
 		} else {
 			if start >= freshTo {

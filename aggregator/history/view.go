@@ -152,8 +152,9 @@ func (v *view) samples(node string, g group, only *frame.Key, span Span, f func(
 	})
 }
 
-// points calls f, which must not keep it, with each point of a stored roll-up block.
-func (v *view) points(data []byte, only *frame.Key, f func(frame.Key, *point)) error {
+// points calls f, which must not keep it, with each point of a stored roll-up
+// block, and the number of rows from that one on.
+func (v *view) points(data []byte, only *frame.Key, f func(frame.Key, *point, int)) error {
 	rows, err := v.decoder.Decode(data, func(kind frame.Kind, id []byte) frame.ColumnSet {
 		if only == nil || only.Kind == kind && only.ID == string(id) {
 			return frame.AllColumns
@@ -161,11 +162,11 @@ func (v *view) points(data []byte, only *frame.Key, f func(frame.Key, *point)) e
 		return 0
 	})
 	var p point
-	for _, row := range rows {
+	for n, row := range rows {
 		for i := range row.Parts {
 			p = point{time: row.Time}
 			p.read(row.At(i))
-			f(row.Parts[i].Key, &p)
+			f(row.Parts[i].Key, &p, len(rows)-n)
 		}
 	}
 	return err
@@ -175,7 +176,13 @@ func (v *view) points(data []byte, only *frame.Key, f func(frame.Key, *point)) e
 func (v *view) stored(t store.Table, node string, start int64, only *frame.Key) (rollup, error) {
 	r := rollup{}
 	err := v.Get(rollupKey(t, node, start), func(data []byte) error {
-		return v.points(data, only, func(key frame.Key, p *point) { r[key] = append(r[key], *p) })
+		return v.points(data, only, func(key frame.Key, p *point, rest int) {
+			s := r[key]
+			if s == nil && key == NodeLoad {
+				s = make(series, 0, rest+1) // It is in every row, and an hour may be added.
+			}
+			r[key] = append(s, *p)
+		})
 	})
 	return r, err
 }

@@ -34,7 +34,7 @@ const (
 	// A flush is due after this time or this many bytes, in memory or in the
 	// stream. Together they bound memory, and the replay after a crash.
 	flushPeriod = 5 * time.Minute
-	flushBytes  = 192 << 20
+	flushBytes  = 128 << 20
 	// The agent has long since asked again.
 	staleInquiry = 5 * time.Minute
 )

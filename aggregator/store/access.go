@@ -116,8 +116,8 @@ func (b *Batch) SetRecord(key []byte, v any) {
 func (b *Batch) Delete(key []byte) { b.Set(key, nil) }
 
 // Full reports whether the batch should be written before it grows further.
-// Badger's own limit is seven times this.
-func (b *Batch) Full() bool { return b.size >= 1<<20 }
+// Badger's own limit is eight times this.
+func (b *Batch) Full() bool { return b.size >= 768<<10 }
 
 // Write applies a batch and empties it.
 func (s *Store) Write(b *Batch) error {

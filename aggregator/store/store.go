@@ -75,13 +75,17 @@ func openBadger(dir string, log zerolog.Logger) (*badger.DB, error) {
 		// Blocks come compressed, and without compression the page cache is the only cache needed.
 		WithCompression(options.None).
 		WithBlockCacheSize(0).
-		WithMemTableSize(48 << 20).
+		// Badger builds up to eight tables at once, each in a buffer of twice the
+		// table size. It triples if a memtable outgrows it, or values outgrow blocks.
+		WithMemTableSize(40 << 20).
+		WithBaseTableSize(32 << 20).
+		WithBlockSize(16 << 10).
 		WithNumMemtables(2).
 		WithNumCompactors(2).
-		WithBaseTableSize(8 << 20).
-		WithBaseLevelSize(64 << 20).
+		WithBaseLevelSize(128 << 20).
 		WithValueLogFileSize(64 << 20).
 		WithMetricsEnabled(false)
+	opts.TableSizeMultiplier = 1
 
 	// A crash can leave empty files, each of which fails one attempt and is mended by it.
 	for attempt := 1; ; attempt++ {

@@ -51,7 +51,7 @@ func crash(b *testing.B, a *harness.Aggregator, fleet *sim.Fleet, at time.Time) 
 	harness.Call(a, api.Flush, api.FlushInput{})
 	time.Sleep(time.Until(at))
 	// Just under the five minutes, or the memory, at which it flushes by itself.
-	for step := range min(29, 180_000/len(fleet.Nodes)) {
+	for step := range min(29, 120_000/len(fleet.Nodes)) {
 		for i, node := range fleet.Nodes {
 			require.NoError(b, fleet.Links[i].Send(node.Next(at.Add(time.Duration(step)*100*time.Millisecond))))
 		}
