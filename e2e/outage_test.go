@@ -1,7 +1,11 @@
 package e2e
 
 import (
+	"bufio"
+	"crypto/tls"
 	"fmt"
+	"net"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -103,19 +107,37 @@ func TestBadMessagesAreCountedAndStopNothing(t *testing.T) {
 	a, state := harness.Serve(t), t.TempDir()
 	writeFiles(t, state, map[string]string{"n1/0000000000000001.spool": "what a bad disk left"})
 	agent := startAgent(t, a, "n1", "--state-dir", state)
-	conn := stockClient(t, createToken(t, a, "--role", "agent"))
+	token := createToken(t, a, "--role", "agent")
+	conn := stockClient(t, token)
 	for _, msg := range [][]byte{nil, []byte(`{"cpu": 1}`), make([]byte, 1<<20-100)} {
 		require.NoError(t, conn.Publish("fleetload.v1.snapshot.n1", msg))
 	}
 	require.NoError(t, conn.Publish("fleetload.v1.snapshot.n/a", nil))
 	require.NoError(t, conn.PublishMsg(&nats.Msg{Subject: "fleetload.v1.snapshot.n1", Header: nats.Header{"Status": {"409"}}}))
+	sendUnchecked(t, token, "PUB fleetload.v1.snapshot.n1 2000000\r\n")
 
 	harness.Await(t, "all are counted", func() bool {
 		refused := harness.Call(a, api.GetStatus, api.None{}).Refused
-		return refused[refusal.Malformed].Count == 4 && refused[refusal.Oversized].Count == 1
+		return refused[refusal.Malformed].Count == 4 && refused[refusal.Oversized].Count == 2
 	})
 	a.AwaitNode("n1", "reports its spool", func(n api.Node) bool { return slices.Contains(n.Problems, "the spool was damaged in 1 places") })
 	requireAllOnce(t, a, agent, state, 0)
+}
+
+// sendUnchecked sends what a client library would refuse to.
+func sendUnchecked(t *testing.T, token api.NewToken, protocol string) {
+	t.Helper()
+	address, err := url.Parse(token.NATSURL)
+	require.NoError(t, err)
+	conn, err := net.Dial("tcp", address.Host)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	_, err = bufio.NewReader(conn).ReadString('\n') // The server's greeting.
+	require.NoError(t, err)
+	config := trusting(token)
+	config.ServerName = address.Hostname()
+	_, err = fmt.Fprintf(tls.Client(conn, config), "CONNECT {\"auth_token\":%q}\r\n%s", token.Token, protocol)
+	require.NoError(t, err)
 }
 
 func TestIngestMendsItsStreamAndConsumer(t *testing.T) {
@@ -128,7 +150,7 @@ func TestIngestMendsItsStreamAndConsumer(t *testing.T) {
 		require.NoError(t, err)
 		require.Contains(t, string(reply.Data), `"success":true`)
 		since := time.Now()
-		a.AwaitNode("n1", "is heard again", func(n api.Node) bool { return n.LastSeen.After(since) })
+		a.AwaitNode("n1", "is heard again", func(n api.Node) bool { return n.LastSeen.After(since) && n.Missing == 0 })
 	}
 }
 

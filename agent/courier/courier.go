@@ -157,6 +157,9 @@ func (c *Courier) inquire() {
 func (c *Courier) settle(r receipt.Receipt) {
 	asked, ok := c.unanswered[r.Nonce]
 	if !ok {
+		if r.Nonce == receipt.Prompt {
+			c.inquire()
+		}
 		return
 	}
 	clear(c.unanswered)

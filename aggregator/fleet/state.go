@@ -134,3 +134,14 @@ func (f *Fleet) Names(want func(*Node) bool) []string {
 	slices.Sort(names)
 	return names
 }
+
+// Holders returns, for each node, the run that has its name.
+func (f *Fleet) Holders() map[string]uint64 {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	holders := make(map[string]uint64, len(f.nodes))
+	for name, n := range f.nodes {
+		holders[name] = n.Holder.Run
+	}
+	return holders
+}

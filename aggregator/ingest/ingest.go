@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -22,9 +21,7 @@ import (
 	"github.com/fleetload/fleetload/aggregator/history"
 	"github.com/fleetload/fleetload/aggregator/refusal"
 	"github.com/fleetload/fleetload/aggregator/store"
-	"github.com/fleetload/fleetload/shared/receipt"
 	"github.com/fleetload/fleetload/shared/snapshot"
-	"github.com/fleetload/fleetload/shared/subject"
 )
 
 const (
@@ -35,8 +32,6 @@ const (
 	// stream. Together they bound memory, and the replay after a crash.
 	flushPeriod = 5 * time.Minute
 	flushBytes  = 128 << 20
-	// The agent has long since asked again.
-	staleInquiry = 5 * time.Minute
 )
 
 // Config is what an Ingester needs.
@@ -141,12 +136,17 @@ func (in *Ingester) Paused() error {
 }
 
 func (in *Ingester) setPaused(cause error) {
-	if was := in.Paused(); was == nil && cause != nil {
+	was := in.Paused()
+	in.paused.Store(&cause)
+	switch {
+	case (was == nil) == (cause == nil):
+		return
+	case cause != nil:
 		in.Log.Error().Err(cause).Msg("not taking snapshots; agents are keeping them")
-	} else if was != nil && cause == nil {
+	default:
 		in.Log.Info().Msg("taking snapshots again")
 	}
-	in.paused.Store(&cause)
+	in.prompt()
 }
 
 // poll reads one batch, and reports whether there is more.
@@ -180,7 +180,9 @@ func (in *Ingester) check(ctx context.Context) {
 		err = in.stream.discard(ctx)
 	}
 	if err == nil && !in.stream.attached() {
-		_, err = in.stream.attach(ctx)
+		if _, err = in.stream.attach(ctx); err == nil {
+			in.prompt()
+		}
 	}
 	if err != nil && ctx.Err() == nil {
 		in.Log.Error().Err(err).Msg("cannot read snapshots; will try again")
@@ -203,46 +205,5 @@ func (in *Ingester) flush(ctx context.Context) {
 	in.bytes, in.flushed = 0, time.Now()
 	if err := in.stream.trim(ctx); err != nil {
 		in.Log.Warn().Err(err).Msg("could not trim the snapshot stream; the next flush will")
-	}
-}
-
-func (in *Ingester) handle(subj string, data []byte, arrived time.Time) {
-	in.bytes += len(subj) + len(data)
-	family, handle := subject.Snapshot, in.accept
-	if subject.Inquiry.Has(subj) {
-		family, handle = subject.Inquiry, in.answer
-	}
-	node, err := family.Node(subj)
-	if err != nil {
-		in.Refusals.Add(refusal.Malformed, err)
-		return
-	}
-	handle(node, data, arrived)
-}
-
-func (in *Ingester) accept(node string, data []byte, arrived time.Time) {
-	if cause := in.Paused(); cause != nil {
-		in.Refusals.Add(refusal.NoRoom, cause)
-	} else if in.flushErr = in.Fleet.Accept(node, data, arrived); in.flushErr != nil {
-		in.setPaused(in.flushErr)
-	}
-}
-
-func (in *Ingester) answer(node string, data []byte, arrived time.Time) {
-	q, err := receipt.DecodeInquiry(data)
-	if err != nil {
-		in.Refusals.Add(refusal.Malformed, fmt.Errorf("message from %s: %w", node, err))
-		return
-	}
-	r := in.Fleet.Answer(node, q, arrived)
-	if cause := in.Paused(); cause != nil {
-		r.Refusal = cause.Error()
-	}
-	if time.Since(arrived) > staleInquiry {
-		return
-	}
-	r.Answered = time.Now().UnixMilli()
-	if err := in.Conn.Publish(subject.RunReceipt(node, q.Run), receipt.Encode(r)); err != nil {
-		in.Log.Debug().Err(err).Str("node", node).Msg("receipt not sent; the agent will ask again")
 	}
 }

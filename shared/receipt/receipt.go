@@ -23,6 +23,9 @@ type Inquiry struct {
 	PreviousRun uint64   `cbor:"4,keyasint,omitempty"` // The last run in the same state folder and boot.
 }
 
+// Prompt is the nonce of a receipt that answers nothing, and tells the agent to inquire now.
+const Prompt = 0
+
 // Receipt answers an Inquiry.
 type Receipt struct {
 	Nonce uint64 `cbor:"1,keyasint"`

@@ -1,0 +1,65 @@
+package ingest
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/fleetload/fleetload/aggregator/refusal"
+	"github.com/fleetload/fleetload/shared/receipt"
+	"github.com/fleetload/fleetload/shared/subject"
+)
+
+// An inquiry this old needs no answer: the agent has long since asked again.
+const staleInquiry = 5 * time.Minute
+
+func (in *Ingester) handle(subj string, data []byte, arrived time.Time) {
+	in.bytes += len(subj) + len(data)
+	family, handle := subject.Snapshot, in.accept
+	if subject.Inquiry.Has(subj) {
+		family, handle = subject.Inquiry, in.answer
+	}
+	node, err := family.Node(subj)
+	if err != nil {
+		in.Refusals.Add(refusal.Malformed, err)
+		return
+	}
+	handle(node, data, arrived)
+}
+
+func (in *Ingester) accept(node string, data []byte, arrived time.Time) {
+	if cause := in.Paused(); cause != nil {
+		in.Refusals.Add(refusal.NoRoom, cause)
+	} else if in.flushErr = in.Fleet.Accept(node, data, arrived); in.flushErr != nil {
+		in.setPaused(in.flushErr)
+	}
+}
+
+func (in *Ingester) answer(node string, data []byte, arrived time.Time) {
+	q, err := receipt.DecodeInquiry(data)
+	if err != nil {
+		in.Refusals.Add(refusal.Malformed, fmt.Errorf("message from %s: %w", node, err))
+		return
+	}
+	r := in.Fleet.Answer(node, q, arrived)
+	if cause := in.Paused(); cause != nil {
+		r.Refusal = cause.Error()
+	}
+	if time.Since(arrived) > staleInquiry {
+		return
+	}
+	r.Answered = time.Now().UnixMilli()
+	in.send(node, q.Run, r)
+}
+
+func (in *Ingester) send(node string, run uint64, r receipt.Receipt) {
+	if err := in.Conn.Publish(subject.RunReceipt(node, run), receipt.Encode(r)); err != nil {
+		in.Log.Debug().Err(err).Str("node", node).Msg("receipt not sent; the agent will ask again")
+	}
+}
+
+// prompt has every agent inquire now, instead of finding out within minutes what has changed.
+func (in *Ingester) prompt() {
+	for node, run := range in.Fleet.Holders() {
+		in.send(node, run, receipt.Receipt{Nonce: receipt.Prompt})
+	}
+}
