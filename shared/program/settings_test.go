@@ -67,6 +67,7 @@ func TestMistakesNameThePlaceAndTheFix(t *testing.T) {
 		"name: a\nname: b":       "f.yaml:2: name is already set on line 1",
 		"name: [a, b]":           "f.yaml:1: name: give one value",
 		"labels: {a b: c}":       `f.yaml:1: label: "a b=c" is not KEY=VALUE`,
+		"labels:\n\ta: b":        "line 2: found character that cannot start any token; write only",
 		"name=a":                 "f.yaml:1: write each setting as `name: value`",
 	} {
 		_, err := load(t, file)
