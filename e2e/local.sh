@@ -23,7 +23,12 @@ await() {
     sleep 0.2
   done
 }
-measured() { fleetload status --format json | grep -A1 '"load"' | grep -q '"cpu": [0-9]'; }
+# A node's CPU load is known from its second snapshot.
+measured() {
+  local status
+  status=$(fleetload status)
+  [[ $status == *"% cpu"* && ($mode == run || $status == *"which 0 silent"*) ]]
+}
 
 [ "$mode" = run ] || rm -rf "$dir"
 mkdir -p "$dir"
