@@ -71,12 +71,15 @@ func BenchmarkQuery(b *testing.B) {
 	a, peer := harness.Serve(b), startVictoria(b, 1, "-search.disableCache")
 	fleet := connect(b, a, sim.Small, nodes)
 	held := loads{last: map[string]frame.Frame{}, samples: map[string]*[load.Dimensions][]sample{}}
-	fleet.Sent = held.add
+	fleet.Sent, fleet.Hurry = held.add, true // Loading is not what is timed.
 
 	to := time.Now().Truncate(time.Hour).Add(-25 * time.Minute)
 	from := to.Add(-24 * time.Hour)
 	var heaps []float64
 	backfill(b, a, fleet, sim.Small, from.Add(-8*time.Minute), to, func(elapsed time.Duration) {
+		if elapsed%(5*time.Minute) == 0 {
+			require.NoError(b, fleet.Settle(b.Context()))
+		}
 		if elapsed%time.Hour == 0 {
 			held.sendTo(peer)
 			heaps = append(heaps, harness.MemoryMiB(b, a.PID(), "RssAnon"))

@@ -16,7 +16,10 @@ type Fleet struct {
 	Nodes []*Node
 	Links []*Link
 	// Sent, if set, sees every snapshot.
-	Sent     func(node string, s *snapshot.Snapshot)
+	Sent func(node string, s *snapshot.Snapshot)
+	// Hurry makes Step ask for no receipts, and so never wait for the aggregator. The caller must Settle.
+	Hurry bool
+
 	interval time.Duration
 	steps    int
 }
@@ -65,7 +68,7 @@ func (f *Fleet) Step(ctx context.Context, start time.Time) error {
 		if err := f.Links[i].Send(s); err != nil {
 			return err
 		}
-		if (i+f.steps)%period == 0 {
+		if !f.Hurry && (i+f.steps)%period == 0 {
 			f.Links[i].inquire()
 			asking = append(asking, f.Links[i])
 		}
