@@ -43,22 +43,23 @@ func TestEveryCommandInEveryFormat(t *testing.T) {
 	})
 	job := harness.Call(a, api.ListJobs, api.JobsInput{Filter: api.Filter{Node: "sim-00001"}})[0]
 
-	for command, want := range map[string]string{
-		"status":                                   `3, of which 0 silent and 3 simulated`,
-		"nodes":                                    `sim-00002 +up \(simulated\) +\d+% .* \d / 4 `,
-		"nodes SIM-00001 --since 2h":               `PEAK GPU MEM\nsim-00001 [^\n]*%\n$`,
-		"gpus --select rack=r000":                  `sim-00000 +3 +Simulated GPU 80GB +ok +\d+%`,
-		"jobs --since 2h":                          `(?s)completed.*running`,
-		"queues":                                   `root\.default +\d+ +\d+ cpu, .* gpu`,
-		"peak":                                     `3 / 3 +\d+%`,
-		"history --step 30m --since 1h":            `% +3\n`,
-		"history --select type=simulated":          `NODES OBSERVED`,
-		"history sim-00001 --host":                 `NETWORK SENT/S`,
-		"history sim-00001 --gpu 2 --step raw":     `POWER WATTS`,
-		"history sim-00001 --filesystem /scratch/": `\d+% +[\d.]+ GiB +100%`,
-		"history sim-00001 --workload " + job.Job:  `CPU CORES`,
-		"token list":                               `admin`,
+	for _, c := range [][2]string{
+		{"status", `3, of which 0 silent and 3 simulated`},
+		{"nodes", `sim-00002 +up \(simulated\) +\d+% .* \d / 4 `},
+		{"nodes SIM-00001 --since 2h", `PEAK GPU MEM\nsim-00001 [^\n]*%\n$`},
+		{"gpus --select rack=r000", `sim-00000 +3 +Simulated GPU 80GB +ok +\d+%`},
+		{"jobs --since 2h", `(?s)completed.*running`},
+		{"queues", `root\.default +\d+ +\d+ cpu, .* gpu`},
+		{"peak", `3 / 3 +\d+%`},
+		{"history --step 30m --since 1h", `% +3\n`},
+		{"history --select type=simulated", `NODES OBSERVED`},
+		{"history sim-00001 --host", `NETWORK SENT/S`},
+		{"history sim-00001 --gpu 2 --step raw", `POWER WATTS`},
+		{"history sim-00001 --filesystem /scratch/", `\d+% +[\d.]+ GiB +100%`},
+		{"history sim-00001 --workload " + job.Job, `CPU CORES`},
+		{"token list", `admin`},
 	} {
+		command, want := c[0], c[1]
 		run := func(format string) string {
 			return harness.Output(t, a.Command(append(strings.Fields(command), "--format", format)...))
 		}
