@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleetload/fleetload/aggregator/api"
 	"github.com/fleetload/fleetload/e2e/harness"
+	"github.com/fleetload/fleetload/shared/subject"
 )
 
 func TestAFullDiskLosesNothingAndMendsByItself(t *testing.T) {
@@ -39,7 +40,13 @@ func TestAFullDiskLosesNothingAndMendsByItself(t *testing.T) {
 		_, err = filler.Write(make([]byte, 1<<20))
 	}
 	require.ErrorIs(t, err, syscall.ENOSPC)
-	harness.Await(t, "the stream has failed", func() bool { return strings.Contains(a.Log(), "no space left") })
+	sender, err := a.Admin.Connect("sender") // The agent has been told to hold back.
+	require.NoError(t, err)
+	defer sender.Close()
+	harness.Await(t, "the stream has failed", func() bool {
+		_ = sender.Publish(subject.Snapshot.For("other"), make([]byte, 100_000)) // It may still be connecting.
+		return strings.Contains(a.Log(), "no space left")
+	})
 	require.Len(t, harness.Call(a, api.ListNodes, api.NodesInput{}), 1, "questions are still answered")
 
 	require.NoError(t, filler.Truncate(0))
