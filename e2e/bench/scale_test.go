@@ -53,7 +53,7 @@ func crash(b *testing.B, a *harness.Aggregator, fleet *sim.Fleet, at time.Time) 
 	// Just under the five minutes, or the memory, at which it flushes by itself.
 	for step := range min(29, 120_000/len(fleet.Nodes)) {
 		for i, node := range fleet.Nodes {
-			require.NoError(b, fleet.Links[i].Send(node.Next(at.Add(time.Duration(step)*100*time.Millisecond))))
+			require.NoError(b, fleet.Links[i].Send(node.Next(at.Add(time.Duration(step+1)*100*time.Millisecond))))
 		}
 		require.NoError(b, fleet.Settle(b.Context()))
 	}
