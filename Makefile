@@ -21,8 +21,9 @@ demo: build
 
 # TESTFLAGS=-race adds the race detector. Property tests are seeded; RAPID_SEED=0 draws new cases.
 export RAPID_SEED ?= 1
+# Results are never cached, because Go cannot see that the end-to-end tests depend on the programs.
 test:
-	go test $(TESTFLAGS) ./...
+	go test -count=1 $(TESTFLAGS) ./...
 
 e2e:
 	go test -tags e2e -count=1 -timeout 30m $(TESTFLAGS) ./e2e/rigs/...
