@@ -82,7 +82,7 @@ func (n *node) describe(state *Node) {
 	}
 	state.Step = load.Between(before, n.latest.Frame)
 	state.Allocated, state.Running = n.book.Allocated()
-	if collector, ok := n.latest.Collector(snapshot.WorkloadCollector); state.Running == 0 && (!ok || collector.State != snapshot.OK) {
+	if state.Running == 0 && !n.latest.ListsAllWorkloads() {
 		state.Allocated = nil
 	}
 }

@@ -84,14 +84,9 @@ func (v *view) stageHead(batch *store.Batch, fleet *fleetChange, node string) er
 	if hd.late {
 		rows = distinct(slices.Clone(rows))
 	}
-	for len(rows) > 0 {
-		n := 1
-		for n < len(rows) && dayOf(rows[n].Time) == dayOf(rows[0].Time) {
-			n++
-		}
-		data := block.Append(nil, rows[:n], block.Fast)
-		batch.Set(shortKey(v.generations[len(v.generations)-1], node, rows[:n], data), data)
-		rows = rows[n:]
+	for oneDay := range byDay(rows, func(row block.Row) int64 { return row.Time }) {
+		data := block.Append(nil, oneDay, block.Fast)
+		batch.Set(shortKey(v.generations[len(v.generations)-1], node, oneDay, data), data)
 	}
 	batch.Set(store.LastRows.Key(node), block.Append(nil, []block.Row{hd.last}, block.Fast))
 

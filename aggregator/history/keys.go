@@ -34,6 +34,22 @@ func numberPrefix(t store.Table, number uint32) []byte {
 
 func dayOf(t int64) uint32 { return uint32(t / day) }
 
+// byDay cuts a list that is in order of time at each midnight.
+func byDay[T any](list []T, timeOf func(T) int64) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		for rest := list; len(rest) > 0; {
+			n := 1
+			for n < len(rest) && dayOf(timeOf(rest[n])) == dayOf(timeOf(rest[0])) {
+				n++
+			}
+			if !yield(rest[:n]) {
+				return
+			}
+			rest = rest[n:]
+		}
+	}
+}
+
 func nodePrefix(t store.Table, number uint32, node string) []byte {
 	return append(append(numberPrefix(t, number), node...), 0)
 }

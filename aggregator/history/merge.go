@@ -98,15 +98,10 @@ func (h *History) mergeNode(batch *store.Batch, node string, closed []generation
 		return err
 	}
 	slices.SortFunc(short, byStart)
-	for len(short) > 0 {
-		n := 1
-		for n < len(short) && dayOf(short[n].From) == dayOf(short[0].From) {
-			n++
-		}
-		if err := v.packDay(batch, node, short[:n], spill); err != nil {
+	for oneDay := range byDay(short, func(b rawBlock) int64 { return b.From }) {
+		if err := v.packDay(batch, node, oneDay, spill); err != nil {
 			return err
 		}
-		short = short[n:]
 	}
 
 	w := reviser{view: v, batch: batch, node: node, group: detailGroup}

@@ -22,8 +22,7 @@ func (b *Book) Observe(node string, s *snapshot.Snapshot, newest bool) {
 	if newest {
 		// A list that may be incomplete ends only what has been missing for a while.
 		overdue := s.Time - 3*s.Interval.Milliseconds()
-		collector, reported := s.Collector(snapshot.WorkloadCollector)
-		complete := reported && collector.State == snapshot.OK
+		complete := s.ListsAllWorkloads()
 		for _, a := range b.allocations {
 			a.Ended = a.Ended || complete || a.Boot != boot || a.Last.Time < overdue
 		}

@@ -73,9 +73,6 @@ func (r *Readings) Set(c Column, value int64) {
 	r.values = slices.Insert(r.values, i, value)
 }
 
-// Reset forgets every value and keeps the memory for reuse.
-func (r *Readings) Reset() { r.columns, r.values = 0, r.values[:0] }
-
 // Columns returns the set of known columns.
 func (r Readings) Columns() ColumnSet { return r.columns }
 

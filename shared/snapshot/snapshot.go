@@ -93,3 +93,9 @@ func (s *Snapshot) Collector(id string) (Facts, bool) {
 	}
 	return s.Facts[i], true
 }
+
+// ListsAllWorkloads reports whether a workload that the snapshot lacks is known not to be running.
+func (s *Snapshot) ListsAllWorkloads() bool {
+	collector, reported := s.Collector(WorkloadCollector)
+	return reported && collector.State == OK
+}
