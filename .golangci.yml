@@ -78,6 +78,7 @@ linters:
           allow:
             - $gostd
             - github.com/fleetload/fleetload/shared/frame
+            - github.com/fleetload/fleetload/shared/record
             - github.com/fleetload/fleetload/shared/resource
             - github.com/fleetload/fleetload/shared/snapshot
             - github.com/fleetload/fleetload/aggregator/ledger

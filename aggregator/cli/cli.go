@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,6 +35,7 @@ func Command() *cobra.Command {
 		statusCommand(), nodesCommand(), gpusCommand(), jobsCommand(), queuesCommand(), historyCommand(), peakCommand(),
 		flushCommand(), backupCommand(), restoreCommand(),
 	)
+	root.AddCommand(slices.Concat(sourceCommands(), adviseCommands(), placeCommands(), estimateCommands())...)
 	return root
 }
 

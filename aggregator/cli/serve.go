@@ -31,7 +31,7 @@ func serveCommand() *cobra.Command {
 	flags.Var((*program.Duration)(&cfg.Retention.Minutes), "keep-minutes", "how long to keep minute roll-ups; 0 is for ever")
 	flags.Var((*program.Duration)(&cfg.Retention.Hours), "keep-hours", "how long to keep hour roll-ups (default: for ever)")
 	logLevel := program.AddLogLevel(cmd)
-	program.Configurable(cmd)
+	program.Configurable(cmd, nil)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if cfg.DataDir, err = dataDir(cmd); err != nil {

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,8 +19,8 @@ const configFlag = "config"
 
 // Configurable lets a command take each of its flags from a FLEETLOAD_*
 // variable or a key of the YAML file named by --config. A flag beats a
-// variable, which beats the file.
-func Configurable(cmd *cobra.Command) {
+// variable, which beats the file. The file may also hold the sections.
+func Configurable(cmd *cobra.Command, sections Sections) {
 	file := cmd.Flags().String(configFlag, "", "YAML `FILE` of settings, whose keys are these flags' names")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		var err error
@@ -30,7 +32,13 @@ func Configurable(cmd *cobra.Command) {
 		if err != nil || *file == "" {
 			return err
 		}
-		return fromFile(cmd.Flags(), *file)
+		inFile := map[string]int{} // The line of each setting so far.
+		return eachKey(*file, func(key, value *yaml.Node) error {
+			if into, ok := sections[settingName(key)]; ok {
+				return fromSection(into, key, value, inFile)
+			}
+			return fromKey(cmd.Flags(), sections, key, value, inFile)
+		})
 	}
 }
 
@@ -51,12 +59,11 @@ func FromEnvironment(flags *pflag.FlagSet, name string) error {
 	return nil
 }
 
-func fromFile(flags *pflag.FlagSet, path string) error {
+func eachKey(path string, f func(key, value *yaml.Node) error) error {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return fmt.Errorf("read settings: %w", err)
 	}
-	inFile := map[string]int{} // The line of each setting so far.
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -70,26 +77,38 @@ func fromFile(flags *pflag.FlagSet, path string) error {
 		}
 		for i := 0; i < len(root.Content); i += 2 {
 			key, value := root.Content[i], root.Content[i+1]
-			if err := fromKey(flags, key, value, inFile); err != nil {
+			if err := f(key, value); err != nil {
 				return fmt.Errorf("%s:%d: %w", path, key.Line, err)
 			}
 		}
 	}
 }
 
-func fromKey(flags *pflag.FlagSet, key, value *yaml.Node, inFile map[string]int) error {
-	name := strings.ReplaceAll(strings.ToLower(key.Value), "_", "-")
+func settingName(key *yaml.Node) string {
+	return strings.ReplaceAll(strings.ToLower(key.Value), "_", "-")
+}
+
+// setOnce refuses a setting that the file already has.
+func setOnce(name string, key *yaml.Node, inFile map[string]int) error {
+	if line, again := inFile[name]; again {
+		return fmt.Errorf("%s is already set on line %d: remove one of them", name, line)
+	}
+	inFile[name] = key.Line
+	return nil
+}
+
+func fromKey(flags *pflag.FlagSet, sections Sections, key, value *yaml.Node, inFile map[string]int) error {
+	name := settingName(key)
 	f := flags.Lookup(name)
 	if f == nil {
 		// A flag that is repeated reads better in a file as a plural: labels.
 		if f = flags.Lookup(strings.TrimSuffix(name, "s")); f == nil || !isPairs(f) {
-			return fmt.Errorf("unknown setting %q: the settings are %s", key.Value, settingNames(flags))
+			return fmt.Errorf("unknown setting %q: the settings are %s", key.Value, settingNames(flags, sections))
 		}
 	}
-	if line, again := inFile[f.Name]; again {
-		return fmt.Errorf("%s is already set on line %d: remove one of them", f.Name, line)
+	if err := setOnce(f.Name, key, inFile); err != nil {
+		return err
 	}
-	inFile[f.Name] = key.Line
 	if f.Changed && !isPairs(f) || value.Tag == "!!null" {
 		return nil
 	}
@@ -137,12 +156,13 @@ func set(f *pflag.Flag, values []string) error {
 	return nil
 }
 
-func settingNames(flags *pflag.FlagSet) string {
-	var names []string
+func settingNames(flags *pflag.FlagSet, sections Sections) string {
+	names := slices.Collect(maps.Keys(sections))
 	flags.VisitAll(func(f *pflag.Flag) {
 		if f.Name != "help" && f.Name != configFlag {
 			names = append(names, f.Name)
 		}
 	})
+	slices.Sort(names)
 	return strings.Join(names, ", ")
 }

@@ -31,7 +31,7 @@ func load(t *testing.T, file string, args ...string) (settings, error) {
 	cmd.Flags().Var(&s.interval, "interval", "")
 	cmd.Flags().Var(&s.size, "spool-size", "")
 	cmd.Flags().Var(s.labels, "label", "")
-	program.Configurable(cmd)
+	program.Configurable(cmd, nil)
 	cmd.SetArgs(append(args, "--config", path))
 	err := cmd.Execute()
 	return s, err

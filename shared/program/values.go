@@ -40,6 +40,9 @@ func (d *Duration) Set(text string) error {
 	return err
 }
 
+// UnmarshalText lets a section hold a duration.
+func (d *Duration) UnmarshalText(text []byte) error { return d.Set(string(text)) }
+
 func (d *Duration) String() string {
 	switch v := time.Duration(*d); {
 	case v == 0:

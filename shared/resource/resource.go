@@ -2,12 +2,9 @@
 package resource
 
 import (
-	"encoding/json"
-	"fmt"
+	"maps"
 	"math"
-	"math/big"
-	"strconv"
-	"strings"
+	"slices"
 )
 
 // Name names a resource.
@@ -28,16 +25,19 @@ const Milli = 1000
 // InBytes reports whether the resource counts bytes. All others count thousandths.
 func (n Name) InBytes() bool { return n == Memory || n == Disk || n == GPUMemory }
 
-// Format writes an amount as an exact decimal in the base unit: bytes, cores or devices.
-func (n Name) Format(amount int64) string {
+// Unit returns the amount of one base unit: a byte, a core or a device.
+func (n Name) Unit() int64 {
 	if n.InBytes() {
-		return strconv.FormatInt(amount, 10)
+		return 1
 	}
-	return strings.TrimSuffix(strings.TrimRight(big.NewRat(amount, Milli).FloatString(3), "0"), ".")
+	return Milli
 }
 
 // Vector holds an amount for each resource that is known.
 type Vector map[Name]int64
+
+// Names returns the vector's resources, sorted.
+func (v Vector) Names() []Name { return slices.Sorted(maps.Keys(v)) }
 
 // Add adds other to v. Sums stop at the limits of int64 instead of wrapping.
 func (v Vector) Add(other Vector) {
@@ -76,38 +76,4 @@ func Sum(a, b int64) int64 {
 	default:
 		return sum
 	}
-}
-
-// MarshalJSON writes plain numbers in base units.
-func (v Vector) MarshalJSON() ([]byte, error) {
-	if v == nil {
-		return []byte("null"), nil
-	}
-	numbers := make(map[Name]json.Number, len(v))
-	for name, amount := range v {
-		numbers[name] = json.Number(name.Format(amount))
-	}
-	return json.Marshal(numbers)
-}
-
-// UnmarshalJSON reads what MarshalJSON writes.
-func (v *Vector) UnmarshalJSON(data []byte) error {
-	var numbers map[Name]json.Number
-	if err := json.Unmarshal(data, &numbers); err != nil || numbers == nil {
-		return err
-	}
-	*v = make(Vector, len(numbers))
-	for name, number := range numbers {
-		digits, fraction, _ := strings.Cut(string(number), ".")
-		places := 3
-		if name.InBytes() {
-			places = 0
-		}
-		amount, err := strconv.ParseInt(digits+fraction+strings.Repeat("0", max(0, places-len(fraction))), 10, 64)
-		if err != nil || len(fraction) > places {
-			return fmt.Errorf("%s: %s is not a decimal with at most %d places", name, number, places)
-		}
-		(*v)[name] = amount
-	}
-	return nil
 }

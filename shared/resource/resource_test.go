@@ -20,7 +20,7 @@ func TestJSONIsExactAndInBaseUnits(t *testing.T) {
 	var back resource.Vector
 	require.NoError(t, json.Unmarshal(data, &back))
 	assert.Equal(t, v, back)
-	require.ErrorContains(t, json.Unmarshal([]byte(`{"cpu":0.0001}`), &back), "at most 3 places")
+	require.ErrorContains(t, json.Unmarshal([]byte(`{"cpu":"lots"}`), &back), "not an amount")
 }
 
 func TestArithmeticNeverWraps(t *testing.T) {

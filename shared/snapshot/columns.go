@@ -16,6 +16,8 @@ const (
 	Workload                      // See WorkloadID.
 	GPUShare                      // See GPUShareID. What one workload has of one GPU.
 	Collector                     // One of the Collector names. How that reading went.
+	Directory                     // See DirectoryID. It has a Filesystem's columns, and a State other than OK if it is bad.
+	Service                       // No id. What the service on the node says of itself.
 )
 
 // Whole is 100% in columns that hold a share, and one core in CPU limits.
@@ -100,7 +102,7 @@ const (
 const (
 	ShareBusy frame.Column = iota
 	ShareMemoryBytes
-	ShareHeld // GPUShare only: the device, or MIG instance, split evenly among the workloads on it.
+	ShareHeld // GPUShare only: the device, or MIG instance, split evenly among the workloads on it or assigned it.
 )
 
 // Unlimited is the value of a limit that is known not to be set.
@@ -127,4 +129,12 @@ const (
 // Columns of a Collector.
 const (
 	CollectorFailures frame.Column = iota // A counter of readings that failed or timed out.
+)
+
+// Columns of the Service.
+const (
+	ServiceRequests   frame.Column = iota // A counter, in thousandths.
+	ServiceWrites                         // Likewise.
+	ServiceGeneration                     // Of its configuration.
+	ServiceInService                      // 1 or 0.
 )

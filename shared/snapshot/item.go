@@ -23,6 +23,10 @@ type Facts struct {
 	Parent string `cbor:"5,keyasint,omitempty"` // A MIG instance's GPU, a GPU process's workload.
 	User   string `cbor:"6,keyasint,omitempty"` // A workload's owner, if known.
 	Notes  Notes  `cbor:"7,keyasint,omitempty"`
+
+	Name   string            `cbor:"8,keyasint,omitempty"`  // A container's name.
+	Groups []string          `cbor:"9,keyasint,omitempty"`  // The groups of a workload's owner.
+	Labels map[string]string `cbor:"10,keyasint,omitempty"` // A container's labels.
 }
 
 // State names what is wrong with a part, or why a collector found nothing.
@@ -89,4 +93,19 @@ func GPUShareID(uuid, workload string) string { return uuid + "/" + workload }
 func SplitGPUID(id string) (uuid, user string) {
 	uuid, user, _ = strings.Cut(id, "/")
 	return uuid, user
+}
+
+// The uses of a Directory, as YARN has them.
+const (
+	LocalDirectory = "local"
+	LogDirectory   = "log"
+)
+
+// DirectoryID returns the id of a Directory part, such as "local:/scratch".
+func DirectoryID(use, path string) string { return use + ":" + path }
+
+// SplitDirectoryID is the inverse of DirectoryID.
+func SplitDirectoryID(id string) (use, path string) {
+	use, path, _ = strings.Cut(id, ":")
+	return use, path
 }

@@ -37,7 +37,7 @@ func (s *settings) addSettings(cmd *cobra.Command) {
 	flags.Var(s.labels, "label", "a label for this node; may be repeated")
 	addRootFlag(cmd, &s.root)
 	s.logLevel = program.AddLogLevel(cmd)
-	program.Configurable(cmd)
+	program.Configurable(cmd, nil)
 }
 
 func (s *settings) check() error {

@@ -1,0 +1,134 @@
+package record
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fleetload/fleetload/shared/program"
+)
+
+// Seconds is a length of time. In JSON it is a number of seconds, or a string such as "2h30m".
+type Seconds time.Duration
+
+// ParseSeconds reads a number of seconds, or a duration such as 2h30m.
+func ParseSeconds(text string) (Seconds, error) {
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	}
+	d, err := program.ParseDuration(text)
+	return Seconds(d), err
+}
+
+// MarshalJSON implements json.Marshaler.
+func (s Seconds) MarshalJSON() ([]byte, error) {
+	return strconv.AppendFloat(nil, time.Duration(s).Seconds(), 'f', -1, 64), nil
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (s *Seconds) UnmarshalJSON(data []byte) (err error) {
+	if string(data) != "null" {
+		*s, err = ParseSeconds(string(bytes.Trim(data, `"`)))
+	}
+	return err
+}
+
+// MarshalJSON writes an array of the records. Polls come last, since they vouch for the rest.
+func (b Batch) MarshalJSON() ([]byte, error) {
+	type kind struct {
+		Kind string `json:"kind"`
+	}
+	records := make([]any, 0, b.Len())
+	for i := range b.Queues {
+		records = append(records, struct {
+			kind
+			*Queue
+		}{kind{"queue"}, &b.Queues[i]})
+	}
+	for i := range b.Nodes {
+		records = append(records, struct {
+			kind
+			*Node
+		}{kind{"node"}, &b.Nodes[i]})
+	}
+	for i := range b.Allocations {
+		records = append(records, &b.Allocations[i])
+	}
+	for i := range b.Polls {
+		records = append(records, struct {
+			kind
+			*Poll
+		}{kind{"poll"}, &b.Polls[i]})
+	}
+	return json.Marshal(records)
+}
+
+// UnmarshalJSON reads and normalises one record or an array of them.
+func (b *Batch) UnmarshalJSON(data []byte) error {
+	*b = Batch{}
+	if !bytes.HasPrefix(bytes.TrimSpace(data), []byte("[")) {
+		return b.AddJSON(data)
+	}
+	var records []json.RawMessage
+	if err := json.Unmarshal(data, &records); err != nil {
+		return err
+	}
+	for i, one := range records {
+		if err := b.AddJSON(one); err != nil {
+			return fmt.Errorf("record %d: %w", i+1, err)
+		}
+	}
+	return nil
+}
+
+// AddJSON reads one record, normalises it and adds it to the batch. Keys that it does not know are ignored.
+func (b *Batch) AddJSON(data []byte) error {
+	var one struct {
+		Kind string `json:"kind"`
+		Allocation
+	}
+	err := json.Unmarshal(data, &one)
+	switch strings.ToLower(one.Kind) {
+	case "", "allocation":
+		if err = cmp.Or(explain(err), one.Normalize()); err == nil {
+			b.Allocations = append(b.Allocations, one.Allocation)
+		}
+		return err
+	case "queue":
+		return add(&b.Queues, data)
+	case "node":
+		return add(&b.Nodes, data)
+	case "poll":
+		return add(&b.Polls, data)
+	default:
+		return fmt.Errorf("kind %.40q is not allocation, queue, node or poll", one.Kind)
+	}
+}
+
+func add[T any, P interface {
+	*T
+	Normalize() error
+}](records *[]T, data []byte) error {
+	var one T
+	err := cmp.Or(explain(json.Unmarshal(data, &one)), P(&one).Normalize())
+	if err == nil {
+		*records = append(*records, one)
+	}
+	return err
+}
+
+// explain rewords the errors that speak of Go's types and layouts.
+func explain(err error) error {
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%s cannot be a JSON %s", cmp.Or(strings.TrimPrefix(wrong.Field, "Allocation."), "a record"), wrong.Value)
+	}
+	if wrong, ok := errors.AsType[*time.ParseError](err); ok {
+		return fmt.Errorf("%.40q is not a time: write it as 2026-03-01T10:00:00Z", wrong.Value)
+	}
+	return err
+}
