@@ -1,0 +1,159 @@
+package tabular
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	digits       = "0123456789"
+	maxTimeBytes = 64
+)
+
+// The usual spellings come first, since each miss costs time.
+var (
+	dateLayouts = []string{
+		"2006-1-2", "2006/1/2", "2.1.2006", "2006.1.2", "20060102", "2-Jan-2006",
+		"2 Jan 2006", "2 January 2006", "Jan 2 2006", "January 2 2006", "Mon 2 Jan 2006",
+	}
+	clockLayouts  = []string{"15:04:05", "15:04", "3:04:05PM", "3:04PM"}
+	offsetLayouts = []string{"Z07:00", "Z0700", "Z07"}
+)
+
+var errNotTime = errors.New("is not a time: write it as 2026-03-01T10:00:00Z")
+
+// ParseTime reads a Unix time, or a date with or without a time of day and an
+// offset. Without an offset it is in the given zone.
+func ParseTime(text string, zone *time.Location) (time.Time, error) {
+	t, err := parseTime(strings.TrimSpace(text), zone)
+	if err != nil {
+		return time.Time{}, fmt.Errorf("%.40q %w", text, err)
+	}
+	return t.UTC(), nil
+}
+
+func parseTime(text string, zone *time.Location) (time.Time, error) {
+	if len(text) > maxTimeBytes {
+		return time.Time{}, errNotTime
+	}
+	if len(text) >= len("2006-01-02T15:04:05Z") && text[10] == 'T' {
+		if t, err := time.Parse(time.RFC3339, text); err == nil {
+			return t, nil
+		}
+	}
+	rest := strings.TrimLeft(text, digits)
+	if whole := text[:len(text)-len(rest)]; len(whole) > len("20060102") && (rest == "" || rest[0] == '.' || rest[0] == ',') {
+		return unixTime(whole, rest)
+	}
+	date, clock := strings.ToUpper(text), ""
+	if colon := strings.IndexByte(date, ':'); colon >= 0 {
+		hour := len(strings.TrimRight(date[:colon], digits))
+		date, clock = strings.TrimRight(date[:hour], "T, "), strings.ReplaceAll(date[hour:], " ", "")
+	}
+	day, err := parseDate(strings.ReplaceAll(date, ",", ""))
+	if err != nil {
+		return day, err
+	} else if clock == "" {
+		return inZone(day, zone)
+	}
+	return withClock(day, clock, zone)
+}
+
+// unixTime tells the unit from the number of digits, which is sure for the years 1973 to 2286.
+func unixTime(whole, fraction string) (time.Time, error) {
+	perSecond := int64(1)
+	for range (len(whole) - 9) / 3 {
+		perSecond *= 1000
+	}
+	count, err := strconv.ParseInt(whole, 10, 64)
+	if err != nil || len(whole)%3 == 2 {
+		return time.Time{}, errNotTime
+	}
+	nanoseconds := count % perSecond * (1e9 / perSecond)
+	if fraction != "" {
+		part, err := time.ParseDuration("0." + fraction[1:] + "s")
+		if err != nil || strings.Trim(fraction[1:], digits) != "" {
+			return time.Time{}, errNotTime
+		}
+		nanoseconds += int64(part) / perSecond
+	}
+	return time.Unix(count/perSecond, nanoseconds), nil
+}
+
+func parseDate(text string) (time.Time, error) {
+	if day, ok := parseAny(text, dateLayouts...); ok {
+		return day, nil
+	}
+	slashed := strings.ReplaceAll(text, "-", "/")
+	american, monthFirst := parseAny(slashed, "1/2/2006")
+	european, dayFirst := parseAny(slashed, "2/1/2006")
+	switch {
+	case monthFirst && dayFirst && !american.Equal(european):
+		return time.Time{}, fmt.Errorf("could be %s or %s: write dates as %s",
+			european.Format("2 January"), american.Format("2 January"), european.Format(time.DateOnly))
+	case monthFirst:
+		return american, nil
+	case dayFirst:
+		return european, nil
+	}
+	if _, err := (Numbers{}).Float(text); err == nil {
+		return time.Time{}, errors.New("is a number, but no Unix time in full: in a spreadsheet, format the column as YYYY-MM-DD hh:mm:ss")
+	}
+	return time.Time{}, errNotTime
+}
+
+// withClock adds a time of day, in upper case and without spaces, and its offset if it has one.
+func withClock(day time.Time, text string, zone *time.Location) (time.Time, error) {
+	if end := strings.IndexAny(text, "+-ZUG"); end >= 0 {
+		offset := strings.TrimSuffix(strings.TrimPrefix(strings.Replace(text[end:], "GMT", "UTC", 1), "UTC"), "UTC")
+		if text, zone = text[:end], time.UTC; offset != "" {
+			zoned, ok := parseAny(offset, offsetLayouts...)
+			if !ok {
+				return time.Time{}, errNotTime
+			}
+			_, seconds := zoned.Zone()
+			day = day.Add(-time.Duration(seconds) * time.Second)
+		}
+	}
+	clock, ok := parseAny(text, clockLayouts...)
+	if !ok {
+		return time.Time{}, errNotTime
+	}
+	return inZone(day.Add(clock.Sub(time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC))), zone)
+}
+
+func parseAny(text string, layouts ...string) (time.Time, bool) {
+	for _, layout := range layouts {
+		if t, err := time.Parse(layout, text); err == nil {
+			return t, true
+		}
+	}
+	return time.Time{}, false
+}
+
+// inZone returns the instant at which the zone's clocks showed what wall shows in UTC.
+func inZone(wall time.Time, zone *time.Location) (time.Time, error) {
+	offset := func(at time.Time) time.Duration {
+		_, seconds := at.In(zone).Zone()
+		return time.Duration(seconds) * time.Second
+	}
+	before, after := offset(wall.Add(-24*time.Hour)), offset(wall.Add(24*time.Hour))
+	first, second := wall.Add(-before), wall.Add(-after)
+	if before == after {
+		return first, nil
+	}
+	switch isFirst, isSecond := offset(first) == before, offset(second) == after; {
+	case isFirst && isSecond:
+		return time.Time{}, fmt.Errorf("came twice in %s, where the clocks went back: add %s or %s to it",
+			zone, first.In(zone).Format("-07:00"), second.In(zone).Format("-07:00"))
+	case isFirst:
+		return first, nil
+	case isSecond:
+		return second, nil
+	default:
+		return time.Time{}, fmt.Errorf("never came in %s, where the clocks went forward: check the time zone", zone)
+	}
+}
