@@ -46,6 +46,7 @@ type Config struct {
 type Courier struct {
 	Config
 	offers chan spool.Entry
+	tokens chan token.Token
 
 	// The rest belongs to Deliver's goroutine.
 	conn       *nats.Conn
@@ -67,7 +68,7 @@ type inquiry struct {
 
 // New returns a courier that waits for Deliver.
 func New(cfg Config) *Courier {
-	return &Courier{Config: cfg, offers: make(chan spool.Entry, 8), unanswered: map[uint64]inquiry{}}
+	return &Courier{Config: cfg, offers: make(chan spool.Entry, 8), tokens: make(chan token.Token), unanswered: map[uint64]inquiry{}}
 }
 
 // Offer hands over the newest snapshot, and never blocks. One that is not taken
@@ -99,7 +100,7 @@ func (c *Courier) Deliver(ctx context.Context) error {
 	}
 }
 
-// serve returns when ctx ends or the client library gives the connection up.
+// serve returns when ctx ends, the token changes or the client library gives the connection up.
 func (c *Courier) serve(ctx context.Context, l *link) {
 	for {
 		select {
@@ -107,6 +108,9 @@ func (c *Courier) serve(ctx context.Context, l *link) {
 			for len(c.offers) > 0 {
 				c.take(<-c.offers)
 			}
+			return
+		case c.Token = <-c.tokens:
+			c.Log.Info().Msg("switched to the new token")
 			return
 		case <-l.closed:
 			return

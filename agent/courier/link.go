@@ -1,7 +1,6 @@
 package courier
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -9,7 +8,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
-	"github.com/fleetload/fleetload/shared/receipt"
 	"github.com/fleetload/fleetload/shared/subject"
 	"github.com/fleetload/fleetload/shared/token"
 )
@@ -65,38 +63,6 @@ func (l *link) close() {
 		_ = l.conn.FlushTimeout(time.Second) // It is in the spool either way.
 	}
 	l.conn.Close()
-}
-
-// Check reports whether a token lets this node deliver snapshots, without sending any.
-func Check(ctx context.Context, t token.Token, node string) error {
-	if err := ask(ctx, t, node); err != nil {
-		return fmt.Errorf("cannot join the aggregator at %s: %w", t.NATS, explain(err))
-	}
-	return nil
-}
-
-func ask(ctx context.Context, t token.Token, node string) error {
-	conn, err := t.Connect(node, nats.RetryOnFailedConnect(false), nats.PermissionErrOnSubscribe(true),
-		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	receipts, err := conn.SubscribeSync(subject.RunReceipt(node, 0))
-	if err != nil {
-		return err
-	}
-	if err := conn.Publish(subject.Inquiry.For(node), receipt.Encode(receipt.Inquiry{})); err != nil {
-		return err
-	}
-	if err := conn.Flush(); err != nil {
-		return err
-	}
-	if err := conn.LastError(); err != nil {
-		return err
-	}
-	_, err = receipts.NextMsgWithContext(ctx)
-	return err
 }
 
 // explain adds the remedy to the errors that an operator can fix.

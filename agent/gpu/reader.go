@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -48,6 +49,8 @@ type Reader struct {
 	retiredAt time.Time
 	retired   health // Why the child was given up; OK while it is in service.
 	backoff   time.Duration
+
+	releasedUntil time.Time
 }
 
 // NewReader returns a Reader, which must be closed.
@@ -73,7 +76,7 @@ func (r *Reader) Read(ctx context.Context) []snapshot.Item {
 	overall := result.health()
 	if overall.ok() {
 		overall = r.driver.Health
-	} else if overall.State != snapshot.NoDriver {
+	} else if overall.State != snapshot.NoDriver && overall.State != snapshot.Released {
 		r.failures++
 	}
 	r.logChange(overall)
@@ -86,21 +89,38 @@ func (r *Reader) Read(ctx context.Context) []snapshot.Item {
 	return append(r.inventory.items(result), collector)
 }
 
-// Close asks the child to exit, kills it if it does not, and abandons it if
-// even that fails. This releases NVML, as a GPU reset or driver upgrade needs;
-// a later Read opens it again.
-func (r *Reader) Close() {
+// Release lets go of NVML, as a GPU reset or driver upgrade needs. A Read opens
+// it again once the period is over; a later Release replaces that period. The
+// child is asked to exit, killed if it does not, and abandoned if even that fails.
+func (r *Reader) Release(period time.Duration) error {
+	r.mu.Lock()
+	child := r.child
+	r.releasedUntil = time.Now().Add(period)
+	r.retired, r.retiredAt = health{snapshot.Stuck, "NVML has not been released yet"}, time.Time{}
+	r.mu.Unlock() // Readings must not wait for the child.
+	if child == nil {
+		return nil
+	}
+	child.stop()
+	select {
+	case <-child.exited:
+		return nil
+	case <-time.After(2 * r.grace):
+		return errors.New("the GPU reader cannot be killed, and is probably stuck in the driver; reboot")
+	}
+}
+
+// Resume ends a release early.
+func (r *Reader) Resume() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.child == nil {
-		return
-	}
-	r.child.stop()
-	r.retired, r.retiredAt = health{snapshot.Stuck, "NVML has not been released yet"}, time.Time{}
-	select {
-	case <-r.child.exited:
-	case <-time.After(2 * r.grace):
-		r.cfg.Log.Warn().Msg("The GPU reader cannot be killed; it is probably stuck in the driver")
+	r.releasedUntil = time.Time{}
+}
+
+// Close ends the child. A later Read starts another.
+func (r *Reader) Close() {
+	if err := r.Release(0); err != nil {
+		r.cfg.Log.Warn().Err(err).Msg("NVML is still open")
 	}
 }
 
@@ -128,6 +148,10 @@ func (r *Reader) attempt(ctx context.Context) round {
 // ensureChild starts a child if none is in service and one may be started, or
 // else says why there is none.
 func (r *Reader) ensureChild() health {
+	if time.Now().Before(r.releasedUntil) {
+		until := r.releasedUntil.UTC().Format(time.RFC3339)
+		return health{snapshot.Released, "on request, until " + until + " or `fleetload-agent resume`"}
+	}
 	if r.child != nil && r.retired.ok() {
 		return health{}
 	}

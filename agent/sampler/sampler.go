@@ -8,6 +8,7 @@ import (
 	"context"
 	"hash/fnv"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -32,7 +33,7 @@ type Config struct {
 	Log      zerolog.Logger
 }
 
-// Sampler is for one goroutine.
+// Sampler takes snapshots in one goroutine. Its other methods may be called meanwhile.
 type Sampler struct {
 	Config
 	Boot int64 // Stands for this boot of the machine.
@@ -47,6 +48,7 @@ type Sampler struct {
 
 	seq    uint64
 	uptime int64 // Of the last snapshot.
+	latest atomic.Pointer[sample]
 }
 
 // New returns a sampler, which must be closed.
@@ -75,6 +77,12 @@ func (s *Sampler) Close() {
 		s.workloads.Close()
 	}
 }
+
+// ReleaseGPUs lets go of the GPU driver for a period.
+func (s *Sampler) ReleaseGPUs(period time.Duration) error { return s.gpus.Release(period) }
+
+// ResumeGPUs ends that period early.
+func (s *Sampler) ResumeGPUs() { s.gpus.Resume() }
 
 // Take measures the node, waiting no longer than ctx allows. It also reports
 // whether the snapshot's time is provisional.
@@ -115,33 +123,4 @@ func (s *Sampler) stamp(uptime int64, losses spool.Losses) snapshot.Item {
 	stamp.Set(snapshot.StampSpoolDropped, losses.Dropped)
 	stamp.Set(snapshot.StampSpoolDamaged, losses.Damaged)
 	return stamp
-}
-
-// Sample takes a snapshot now and at each interval until ctx ends. It spools
-// each, and then passes it to offer, which must not block.
-func (s *Sampler) Sample(ctx context.Context, to *spool.Spool, offer func(spool.Entry)) {
-	ticker := time.NewTicker(s.Agent.Interval)
-	defer ticker.Stop()
-	quiet := s.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 10 * time.Minute})
-	for {
-		// A snapshot that has begun is finished, or stopping would look like a fault.
-		reading, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(s.Agent.Interval/2, 2*time.Second))
-		taken, provisional := s.Take(reading, to.Losses())
-		cancel()
-
-		if msg, err := taken.Encode(); err != nil {
-			quiet.Error().Err(err).Msg("a snapshot was lost")
-		} else {
-			e := spool.Entry{Header: taken.Header, Message: msg, Provisional: provisional}
-			if err := to.Append(e); err != nil {
-				quiet.Error().Err(err).Msg("snapshots are still sent, but would not outlast an outage")
-			}
-			offer(e)
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-	}
 }

@@ -41,6 +41,7 @@ const (
 	OldDriver      State = "old-driver" // Some readings are missing, the rest are good.
 	DriverMismatch State = "driver-mismatch"
 	Lost           State = "lost"
+	Released       State = "released" // An operator has had the agent let go of the GPU driver.
 )
 
 // Notes qualify how a part's readings were obtained.

@@ -1,15 +1,15 @@
 package main
 
 import (
-	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/fleetload/fleetload/agent/courier"
 	"github.com/fleetload/fleetload/shared/program"
@@ -18,51 +18,85 @@ import (
 
 func joinCommand() *cobra.Command {
 	var s settings
+	var unit *packagedUnit
 	cmd := &cobra.Command{
-		Use:     "join TOKEN",
-		Short:   "Check a token against its aggregator, and save it for `run`",
-		Long:    "Check a token against its aggregator, and save it for `run`.\nGive - to read it from standard input, where other users cannot see it.",
-		Example: "  fleetload-agent join - < agent.token",
-		Args:    program.Arguments(1, 1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			text := args[0]
-			if text == "-" {
-				data, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), 1<<16))
-				if text = string(data); err != nil {
-					return err
-				}
-			}
-			node, err := s.join(cmd.Context(), text)
-			if err == nil {
-				cmd.PrintErrf("Joined as %s, and saved the token in %s. Start the agent with `fleetload-agent run`.\n", node, s.tokenFile)
-			}
+		Use:   "join [TOKEN]",
+		Short: "Check a token against its aggregator, save it, and start the packaged service",
+		Long: "Check a token against its aggregator, save it, and start the packaged service.\n" +
+			"Without TOKEN it is read from standard input, where other users cannot see it.",
+		Example: "  fleetload-agent join < agent.token",
+		Args:    program.Arguments(0, 1),
+		// This comes before the settings file is read, while flags show only what was typed.
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) (err error) {
+			unit, err = findPackagedUnit(cmd.Flags())
 			return err
 		},
+		RunE: func(cmd *cobra.Command, args []string) error { return s.join(cmd, args, unit) },
 	}
 	s.addSettings(cmd)
+	showOnly(cmd, "token-file", "aggregator", "name")
 	return cmd
 }
 
-func (s *settings) join(ctx context.Context, text string) (node string, err error) {
-	given, err := token.Parse(text)
+// join saves a token that works. Unless unit is nil, it does so for that unit, and starts it.
+func (s *settings) join(cmd *cobra.Command, args []string, unit *packagedUnit) error {
+	given, err := givenToken(cmd, args)
 	if err != nil {
-		return "", err
+		return err
 	}
 	t, node, err := s.resolve(given)
 	if err != nil {
-		return "", err
+		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	if err := courier.Check(ctx, t, node); err != nil {
-		return "", err
+	if _, err := courier.Check(cmd.Context(), t, node); err != nil {
+		return err
 	}
 
-	if err = os.MkdirAll(filepath.Dir(s.tokenFile), 0o755); err == nil {
-		err = renameio.WriteFile(s.tokenFile, []byte(t.Encode()+"\n"), 0o600, renameio.WithStaticPermissions(0o600))
+	owner, next := os.Geteuid(), "Start the agent with `fleetload-agent run`."
+	if unit != nil {
+		owner = unit.uid
 	}
+	if err := saveToken(s.tokenFile, t, owner); err != nil {
+		return fmt.Errorf("save the token: %w; run this as root, or choose another place with --token-file", err)
+	}
+	if unit != nil {
+		if next, err = unit.start(cmd.Context()); err != nil {
+			return fmt.Errorf("the token is saved, but %w", err)
+		}
+	}
+	cmd.PrintErrf("Joined as %s, and saved the token in %s. %s\n", node, s.tokenFile, next)
+	return nil
+}
+
+func givenToken(cmd *cobra.Command, args []string) (token.Token, error) {
+	if len(args) == 1 && args[0] != "-" {
+		return token.Parse(args[0])
+	}
+	if term.IsTerminal(int(os.Stdin.Fd())) {
+		return token.Token{}, errors.New("no token was given: use `fleetload-agent join < FILE` or `fleetload-agent join TOKEN`")
+	}
+	text, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), 1<<16))
 	if err != nil {
-		return "", fmt.Errorf("save the token: %w; choose another place with --token-file", err)
+		return token.Token{}, err
 	}
-	return node, nil
+	return token.Parse(string(text))
+}
+
+// saveToken replaces the file in one step with one that only its owner can read.
+func saveToken(path string, t token.Token, owner int) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	file, err := renameio.NewPendingFile(path, renameio.WithStaticPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
+	if err != nil {
+		return err
+	}
+	defer file.Cleanup() //nolint:errcheck // There is nothing more to do about a stray file.
+	if err := file.Chown(owner, -1); err != nil {
+		return err
+	}
+	if _, err := file.WriteString(t.Encode() + "\n"); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
 }

@@ -3,15 +3,15 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetload/fleetload/agent/clock"
+	"github.com/fleetload/fleetload/agent/control"
 	"github.com/fleetload/fleetload/agent/courier"
 	"github.com/fleetload/fleetload/agent/host"
 	"github.com/fleetload/fleetload/agent/sampler"
@@ -38,13 +38,7 @@ func (s *settings) run(ctx context.Context) error {
 	if err := s.check(); err != nil {
 		return err
 	}
-	t, err := token.ReadFile(s.tokenFile)
-	if errors.Is(err, os.ErrNotExist) {
-		return fmt.Errorf("%w; run `fleetload-agent join TOKEN` first, or name the file with --token-file", err)
-	} else if err != nil {
-		return err
-	}
-	t, node, err := s.resolve(t)
+	t, node, err := s.loadToken()
 	if err != nil {
 		return err
 	}
@@ -77,7 +71,28 @@ func (s *settings) run(ctx context.Context) error {
 	parts, ctx := errgroup.WithContext(ctx)
 	delivering, stopDelivering := context.WithCancel(context.WithoutCancel(ctx))
 	parts.Go(func() error { return deliveries.Deliver(delivering) })
-	samples.Sample(ctx, queue, deliveries.Offer)
+	// Nothing waits for this one, which may be trying an aggregator that is not there.
+	go deliveries.FollowToken(ctx, agent.Interval, t, func() (token.Token, error) { return s.reloadToken(node) })
+
+	var services sync.WaitGroup
+	defer services.Wait()
+	samples.Sample(ctx, queue, deliveries.Offer, func() {
+		services.Go(func() { program.NotifySystemd(ctx, samples.KeepingUp) })
+		services.Go(func() {
+			if err := control.Serve(ctx, folder.Path, samples); err != nil {
+				log.Warn().Err(err).Msg("`release` and `doctor` cannot reach this agent until it is restarted")
+			}
+		})
+	})
 	stopDelivering()
 	return parts.Wait()
+}
+
+// reloadToken reads the token file again, for an agent that is running as node.
+func (s *settings) reloadToken(node string) (token.Token, error) {
+	t, name, err := s.loadToken()
+	if err == nil && t.Node != "" && name != node {
+		err = fmt.Errorf("it is bound to the node %s: restart the agent to take that name", name)
+	}
+	return t, err
 }

@@ -2,12 +2,16 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/fleetload/fleetload/shared/program"
 	"github.com/fleetload/fleetload/shared/snapshot"
@@ -15,7 +19,7 @@ import (
 	"github.com/fleetload/fleetload/shared/token"
 )
 
-// settings are the agent's. Both join and run take them all, so that they can share a file.
+// settings are the agent's. Every command takes them all, so that they can share a file.
 type settings struct {
 	tokenFile, name, aggregator string
 	root, stateDir              string
@@ -28,7 +32,7 @@ type settings struct {
 func (s *settings) addSettings(cmd *cobra.Command) {
 	s.interval, s.labels = program.Duration(10*time.Second), program.Pairs{}
 	flags := cmd.Flags()
-	flags.StringVar(&s.tokenFile, "token-file", filepath.Join(program.ConfigDir("fleetload"), "agent.token"), "`FILE` that holds the agent's token")
+	flags.StringVar(&s.tokenFile, "token-file", configPath("agent.token"), "`FILE` that holds the agent's token")
 	flags.StringVar(&s.name, "name", "", "this node's `NAME` (default: the one its token is bound to, or else its host name)")
 	flags.StringVar(&s.aggregator, "aggregator", "", "`HOST:PORT` of the aggregator's NATS, if it is no longer where the token says")
 	flags.StringVar(&s.stateDir, "state-dir", program.StateDir("fleetload-agent"), "`DIR` for the spool")
@@ -38,7 +42,15 @@ func (s *settings) addSettings(cmd *cobra.Command) {
 	addRootFlag(cmd, &s.root)
 	s.logLevel = program.AddLogLevel(cmd)
 	program.Configurable(cmd, nil)
+
+	config, usual := flags.Lookup("config"), configPath("agent.yaml")
+	config.Usage += " (default " + usual + ", if it exists)"
+	if _, err := os.Stat(usual); err == nil {
+		_ = config.Value.Set(usual) // Any string will do.
+	}
 }
+
+func configPath(name string) string { return filepath.Join(program.ConfigDir("fleetload"), name) }
 
 func (s *settings) check() error {
 	switch interval := time.Duration(s.interval); {
@@ -51,6 +63,20 @@ func (s *settings) check() error {
 	default:
 		return checkRoot(s.root)
 	}
+}
+
+// loadToken is resolve for the token in the token file.
+func (s *settings) loadToken() (token.Token, string, error) {
+	t, err := token.ReadFile(s.tokenFile)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return t, "", fmt.Errorf("%w; run `fleetload-agent join TOKEN` first, or name the file with --token-file", err)
+	case errors.Is(err, fs.ErrPermission):
+		return t, "", fmt.Errorf("%w; give the file to the agent's user, as `fleetload-agent join` does", err)
+	case err != nil:
+		return t, "", err
+	}
+	return s.resolve(t)
 }
 
 // resolve returns the token as it is to be used, and the node's name.
@@ -76,4 +102,9 @@ func checkRoot(root string) error {
 		return fmt.Errorf("--root must be a folder that can be read: %w", err)
 	}
 	return nil
+}
+
+// showOnly leaves out of a command's help the settings that it accepts and ignores.
+func showOnly(cmd *cobra.Command, names ...string) {
+	cmd.Flags().VisitAll(func(f *pflag.Flag) { f.Hidden = f.Name != "config" && !slices.Contains(names, f.Name) })
 }

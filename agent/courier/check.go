@@ -1,0 +1,90 @@
+package courier
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/fleetload/fleetload/agent/clock"
+	"github.com/fleetload/fleetload/shared/receipt"
+	"github.com/fleetload/fleetload/shared/subject"
+	"github.com/fleetload/fleetload/shared/token"
+)
+
+// checkTimeout allows for an aggregator to which a whole fleet is returning.
+const checkTimeout = 30 * time.Second
+
+// Check reports whether a token lets this node deliver snapshots, without
+// sending any. It returns how far the node's clock is ahead of the aggregator's.
+func Check(ctx context.Context, t token.Token, node string) (time.Duration, error) {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	ahead, err := ask(ctx, t, node)
+	if err != nil {
+		return 0, fmt.Errorf("cannot join the aggregator at %s: %w", t.NATS, explain(err))
+	}
+	return ahead, nil
+}
+
+func ask(ctx context.Context, t token.Token, node string) (time.Duration, error) {
+	conn, err := t.Connect(node, nats.RetryOnFailedConnect(false), nats.PermissionErrOnSubscribe(true),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+	if err != nil {
+		return 0, err
+	}
+	defer conn.Close()
+	receipts, err := conn.SubscribeSync(subject.RunReceipt(node, 0))
+	if err != nil {
+		return 0, err
+	}
+	own := clock.New(clock.System)
+	asked := own.Now().Uptime
+	if err := conn.Publish(subject.Inquiry.For(node), receipt.Encode(receipt.Inquiry{})); err != nil {
+		return 0, err
+	}
+	if err := conn.Flush(); err != nil {
+		return 0, err
+	}
+	if err := conn.LastError(); err != nil {
+		return 0, err
+	}
+	msg, err := receipts.NextMsgWithContext(ctx)
+	if err != nil {
+		return 0, err
+	}
+	r, err := receipt.Decode(msg.Data)
+	return own.Check(asked, r.Arrived, r.Answered), err
+}
+
+// FollowToken calls load at each period until ctx ends, and has Deliver switch
+// to a token that differs from the one in use. It checks that token first, so
+// that a mistake in rotating tokens does not cut the node off.
+func (c *Courier) FollowToken(ctx context.Context, period time.Duration, inUse token.Token, load func() (token.Token, error)) {
+	var lastProblem string
+	for ticks := time.Tick(period); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+		t, err := load()
+		if err == nil && t.Encode() == inUse.Encode() {
+			continue
+		}
+		if err == nil {
+			_, err = Check(ctx, t, c.Node)
+		}
+		if err == nil {
+			select {
+			case c.tokens <- t:
+				inUse, lastProblem = t, ""
+			case <-ctx.Done():
+			}
+		} else if err.Error() != lastProblem && ctx.Err() == nil {
+			lastProblem = err.Error()
+			c.Log.Warn().Err(err).Msg("the token file has changed and does not work; keeping the old token")
+		}
+	}
+}
