@@ -5,12 +5,10 @@ import (
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/sha256"
-	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"fmt"
-	"net"
 	"time"
 
 	"github.com/fleetload/fleetload/aggregator/store"
@@ -80,34 +78,4 @@ func (a *Authority) Fingerprint() [sha256.Size]byte { return sha256.Sum256(a.cer
 // PEM returns the authority's certificate, for clients that do not read tokens.
 func (a *Authority) PEM() []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.certificate.Raw})
-}
-
-// ServerConfig returns TLS settings with a new certificate for the given names and addresses.
-func (a *Authority) ServerConfig(hosts []string) (*tls.Config, error) {
-	template := &x509.Certificate{
-		Subject:     pkix.Name{CommonName: "fleetload aggregator"},
-		NotBefore:   time.Now().AddDate(0, 0, -1),
-		NotAfter:    time.Now().AddDate(0, 0, 820), // Apple's systems refuse longer lives.
-		KeyUsage:    x509.KeyUsageDigitalSignature,
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-	}
-	for _, host := range hosts {
-		if ip := net.ParseIP(host); ip != nil {
-			template.IPAddresses = append(template.IPAddresses, ip)
-		} else if host != "" {
-			template.DNSNames = append(template.DNSNames, host)
-		}
-	}
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, fmt.Errorf("make the server's key: %w", err)
-	}
-	leaf, err := x509.CreateCertificate(rand.Reader, template, a.certificate, key.Public(), a.key)
-	if err != nil {
-		return nil, fmt.Errorf("make the server's certificate: %w", err)
-	}
-	return &tls.Config{
-		MinVersion:   tls.VersionTLS12,
-		Certificates: []tls.Certificate{{Certificate: [][]byte{leaf, a.certificate.Raw}, PrivateKey: key}},
-	}, nil
 }

@@ -1,7 +1,9 @@
-// Package auth holds the aggregator's certificate authority and its tokens.
+// Package auth holds the aggregator's certificates and its tokens.
 //
-// Only a hash of each secret is stored. Creating or revoking a token is on disk,
-// and in force, when the call returns.
+// Only a hash of each secret is stored. Creating, rotating or revoking a token
+// is on disk, and in force, when the call returns. An expired token is kept
+// until it is revoked, so that its holder can be told why it stopped working.
+// Certificates are renewed, or read again, without a restart.
 package auth
 
 import (
@@ -20,32 +22,6 @@ import (
 	"github.com/fleetload/fleetload/shared/token"
 )
 
-// Role is what a token may do.
-type Role string
-
-// The roles.
-const (
-	Agent  Role = "agent"  // Publishes snapshots and reads its own receipts.
-	Source Role = "source" // Publishes allocation records.
-	Reader Role = "reader" // Reads views and results.
-	Admin  Role = "admin"  // Does everything.
-)
-
-// Roles lists every role.
-var Roles = []Role{Agent, Source, Reader, Admin}
-
-// May reports whether the role includes what another may do.
-func (r Role) May(other Role) bool { return r == other || r == Admin }
-
-// Grant is a token without its secret.
-type Grant struct {
-	ID      string    `json:"id"             cbor:"1,keyasint"`
-	Role    Role      `json:"role"           cbor:"2,keyasint"`
-	Node    string    `json:"node,omitempty" cbor:"3,keyasint,omitempty"`
-	Note    string    `json:"note,omitempty" cbor:"4,keyasint,omitempty"`
-	Created time.Time `json:"created"        cbor:"5,keyasint"`
-}
-
 // Errors that callers tell apart.
 var (
 	ErrBadToken = errors.New("the token is missing, unknown or revoked")
@@ -54,8 +30,12 @@ var (
 
 // Tokens is safe for concurrent use.
 type Tokens struct {
-	store  *store.Store
-	mu     sync.RWMutex
+	store *store.Store
+
+	changing sync.Mutex // Held while the disk syncs, which checks must not wait for.
+	owner    string     // The secret that Owner last returned.
+
+	mu     sync.RWMutex     // Writing grants takes both locks, and reading either.
 	grants map[string]Grant // By the hash of the secret.
 }
 
@@ -65,7 +45,7 @@ func OpenTokens(s *store.Store) (*Tokens, error) {
 	r := s.Read()
 	defer r.Close()
 	err := store.Records(r, store.Tokens, nil, func(hash string, g *Grant) error {
-		g.Created = g.Created.UTC()
+		g.Created, g.Expires = g.Created.UTC(), g.Expires.UTC()
 		t.grants[hash] = *g
 		return nil
 	})
@@ -75,57 +55,38 @@ func OpenTokens(s *store.Store) (*Tokens, error) {
 	return t, nil
 }
 
-func hash(secret string) string {
-	sum := sha256.Sum256([]byte(secret))
-	return string(sum[:])
+// Create makes a token with the role, node, note and lifetime of a grant. Its secret cannot be had again.
+func (t *Tokens) Create(like Grant) (g Grant, secret string, err error) {
+	t.changing.Lock()
+	defer t.changing.Unlock()
+	g, secret = mint(like)
+	return g, secret, t.save(map[string]Grant{hash(secret): g})
 }
 
-// Create makes a token. Its secret cannot be had again.
-func (t *Tokens) Create(role Role, node, note string) (g Grant, secret string, err error) {
-	g = Grant{ID: strings.ToLower(rand.Text()[:10]), Role: role, Node: node, Note: note, Created: time.Now().UTC().Truncate(time.Second)}
-	secret = rand.Text()
-	var batch store.Batch
-	batch.SetRecord(store.Tokens.Key(hash(secret)), g)
-	if err := t.store.Write(&batch); err != nil {
+// Rotate makes a successor to a token, given its id or the token itself. The
+// old one expires after the overlap, unless it would have done so sooner.
+func (t *Tokens) Rotate(idOrToken string, overlap time.Duration) (g Grant, secret string, err error) {
+	t.changing.Lock()
+	defer t.changing.Unlock()
+	key, old, err := t.find(idOrToken)
+	if err != nil {
 		return Grant{}, "", err
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.grants[hash(secret)] = g
-	return g, secret, nil
-}
-
-// Check returns the grant for a whole token or a bare secret.
-func (t *Tokens) Check(presented string) (Grant, error) {
-	if whole, err := token.Parse(presented); err == nil {
-		presented = whole.Secret
+	g, secret = mint(old)
+	old.ReplacedBy = g.ID
+	if end := g.Created.Add(overlap).Truncate(time.Second); !old.Expired(end) {
+		old.Expires = end
 	}
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	g, ok := t.grants[hash(presented)]
-	if !ok {
-		return Grant{}, ErrBadToken
-	}
-	return g, nil
-}
-
-// List returns the grants, oldest first.
-func (t *Tokens) List() []Grant {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	return slices.SortedFunc(maps.Values(t.grants), func(a, b Grant) int {
-		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
-	})
+	return g, secret, t.save(map[string]Grant{key: old, hash(secret): g})
 }
 
 // Revoke deletes a token, given its id or the token itself.
 func (t *Tokens) Revoke(idOrToken string) (Grant, error) {
-	if g, err := t.Check(idOrToken); err == nil {
-		idOrToken = g.ID
-	}
-	key, g := t.find(idOrToken)
-	if key == "" {
-		return Grant{}, ErrNotFound
+	t.changing.Lock()
+	defer t.changing.Unlock()
+	key, g, err := t.find(idOrToken)
+	if err != nil {
+		return Grant{}, err
 	}
 	var batch store.Batch
 	batch.Delete(store.Tokens.Key(key))
@@ -138,13 +99,105 @@ func (t *Tokens) Revoke(idOrToken string) (Grant, error) {
 	return g, nil
 }
 
-func (t *Tokens) find(id string) (key string, g Grant) {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	for key, g := range t.grants {
-		if g.ID == id {
-			return key, g
+// Owner returns the secret of an admin token that never expires: the one given,
+// or else the one returned last, or else a new one. So a caller that cannot
+// save the secret may keep asking without making more tokens.
+func (t *Tokens) Owner(known string) (string, error) {
+	t.changing.Lock()
+	defer t.changing.Unlock()
+	for _, secret := range []string{known, t.owner} {
+		if g := t.grants[hash(secret)]; g.Role == Admin && g.Expires.IsZero() {
+			t.owner = secret
+			return secret, nil
 		}
 	}
-	return "", Grant{}
+	g, secret := mint(Grant{Role: Admin, Note: "in the data folder"})
+	t.owner = secret
+	return secret, t.save(map[string]Grant{hash(secret): g})
+}
+
+// Check returns the grant for a whole token or a bare secret.
+func (t *Tokens) Check(presented string) (Grant, error) {
+	key := hash(secretOf(presented))
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	switch g, ok := t.grants[key]; {
+	case !ok:
+		return Grant{}, ErrBadToken
+	case g.Expired(time.Now()):
+		return Grant{}, fmt.Errorf("token %s expired at %s", g.ID, g.Expires.Format(time.RFC3339))
+	default:
+		return g, nil
+	}
+}
+
+// List returns the grants, oldest first.
+func (t *Tokens) List() []Grant {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return slices.SortedFunc(maps.Values(t.grants), func(a, b Grant) int {
+		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
+	})
+}
+
+// Expired returns the grants whose time is up, by id.
+func (t *Tokens) Expired() map[string]Grant {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	expired, now := map[string]Grant{}, time.Now()
+	for _, g := range t.grants {
+		if g.Expired(now) {
+			expired[g.ID] = g
+		}
+	}
+	return expired
+}
+
+func mint(like Grant) (g Grant, secret string) {
+	g = Grant{
+		ID: strings.ToLower(rand.Text()[:10]), Role: like.Role, Node: like.Node, Note: like.Note, Lifetime: like.Lifetime,
+		Created: time.Now().UTC().Truncate(time.Second), // Times are stored in whole seconds.
+	}
+	if g.Lifetime > 0 {
+		g.Expires = g.Created.Add(g.Lifetime).Truncate(time.Second)
+	}
+	return g, rand.Text()
+}
+
+// find needs the changing lock.
+func (t *Tokens) find(idOrToken string) (key string, g Grant, err error) {
+	wanted := hash(secretOf(idOrToken))
+	for key, g := range t.grants {
+		if key == wanted || g.ID == idOrToken {
+			return key, g, nil
+		}
+	}
+	return "", Grant{}, ErrNotFound
+}
+
+// save needs the changing lock.
+func (t *Tokens) save(grants map[string]Grant) error {
+	var batch store.Batch
+	for key, g := range grants {
+		batch.SetRecord(store.Tokens.Key(key), g)
+	}
+	if err := t.store.Write(&batch); err != nil {
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	maps.Copy(t.grants, grants)
+	return nil
+}
+
+func secretOf(presented string) string {
+	if whole, err := token.Parse(presented); err == nil {
+		return whole.Secret
+	}
+	return presented
+}
+
+func hash(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return string(sum[:])
 }

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"cmp"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -13,7 +13,7 @@ import (
 func tokenCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "token",
-		Short: "Create, list and revoke tokens",
+		Short: "Create, list, rotate and revoke tokens",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
@@ -21,7 +21,7 @@ func tokenCommand() *cobra.Command {
 	cmd.AddCommand(
 		createTokenCommand(),
 		calls(listing, api.ListTokens, &api.None{}, func(grants []auth.Grant) sheet { return list(grants, grantFields) }),
-		revokeTokenCommand(),
+		rotateTokenCommand(), revokeTokenCommand(),
 	)
 	return cmd
 }
@@ -32,8 +32,32 @@ func grantFields(g auth.Grant) []field {
 		{"ROLE", "role", text(string(g.Role))},
 		{"NODE", "node", text(g.Node)},
 		{"CREATED", "created", moment(g.Created)},
+		{"EXPIRES", "expires", expiry(g)},
+		{"REPLACED BY", "replaced_by", text(g.ReplacedBy)},
 		{"NOTE", "note", text(g.Note)},
 	}
+}
+
+func expiry(g auth.Grant) cell {
+	switch c := moment(g.Expires); {
+	case g.Expires.IsZero():
+		return cell{shown: "never"}
+	case g.Expired(time.Now()):
+		return c.shownAs(c.shown + " (expired)")
+	default:
+		return c
+	}
+}
+
+func newTokenSheet(t api.NewToken) sheet {
+	s := single(append(grantFields(t.Grant), field{"", "token", text(t.Token)}))
+	s.alone = t.Token
+	return s
+}
+
+// tokenArgument stores a command's one argument, which names a token.
+func tokenArgument(into *string) cobra.PositionalArgs {
+	return cobra.MatchAll(program.Arguments(1, 1), optionalArgument(into))
 }
 
 func createTokenCommand() *cobra.Command {
@@ -46,11 +70,22 @@ func createTokenCommand() *cobra.Command {
 	cmd.Flags().StringVar(&in.Role, "role", "", "agent, source, reader or admin")
 	cmd.Flags().StringVar(&in.Node, "node", "", "the only `NAME` that an agent may use it under")
 	cmd.Flags().StringVar(&in.Note, "note", "", "what it is for, to show in the list")
-	return calls(cmd, api.CreateToken, &in, func(t api.NewToken) sheet {
-		s := single(append(grantFields(t.Grant), field{"", "token", text(t.Token)}))
-		s.alone = t.Token
-		return s
-	})
+	cmd.Flags().StringVar(&in.Expires, "expires", "", "the `DURATION` after which it stops working, such as 12h or 90d (default: never)")
+	return calls(cmd, api.CreateToken, &in, newTokenSheet)
+}
+
+func rotateTokenCommand() *cobra.Command {
+	var in api.RotateInput
+	cmd := &cobra.Command{
+		Use:   "rotate ID",
+		Short: "Print a token to replace another, which works on for a while",
+		Long: "Print a token to replace another, which works on for a while.\n" +
+			"The new one has the same role, node, note and lifetime. For a token that has leaked, give --overlap 0.",
+		Example: "  fleetload token rotate k3x9q2mabc --overlap 24h > agent.token",
+		Args:    tokenArgument(&in.Token),
+	}
+	cmd.Flags().StringVar(&in.Overlap, "overlap", api.DefaultOverlap, "the `DURATION` for which the old token still works")
+	return calls(cmd, api.RotateToken, &in, newTokenSheet)
 }
 
 func revokeTokenCommand() *cobra.Command {
@@ -59,10 +94,7 @@ func revokeTokenCommand() *cobra.Command {
 		Use:     "revoke ID",
 		Short:   "Revoke a token, by its id or the token itself, and close its connections",
 		Example: "  fleetload token revoke k3x9q2mabc",
-		Args: func(cmd *cobra.Command, args []string) error {
-			in.Token = cmp.Or(args...)
-			return program.Arguments(1, 1)(cmd, args)
-		},
+		Args:    tokenArgument(&in.Token),
 	}
 	return calls(cmd, api.RevokeToken, &in, func(g auth.Grant) sheet { return list([]auth.Grant{g}, grantFields) })
 }

@@ -14,12 +14,17 @@ import (
 // ErrWrongServer marks a server that is not the one the token was made by.
 var ErrWrongServer = errors.New("the server is not the aggregator that made this token: check the address, or make a new token there")
 
+// Protocol is what a token's holder offers in the TLS handshake (ALPN), to be
+// shown the authority's certificate even where the site has one of its own.
+const Protocol = "fleetload"
+
 // TLSConfig trusts only the authority that the token names. It ignores host
 // names, since that authority certifies nothing but its own aggregator, and
 // the local clock, which on a node may be years out.
 func (t Token) TLSConfig() *tls.Config {
 	return &tls.Config{
 		MinVersion:         tls.VersionTLS13,
+		NextProtos:         []string{Protocol, "http/1.1"},
 		InsecureSkipVerify: true, // Replaced by the stricter check below.
 		VerifyConnection: func(state tls.ConnectionState) error {
 			chain := state.PeerCertificates

@@ -1,0 +1,143 @@
+package auth_test
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/fleetload/fleetload/aggregator/auth"
+	"github.com/fleetload/fleetload/aggregator/store"
+)
+
+const day = 24 * time.Hour
+
+// bench is tokens in a real database, under a clock that starts in 2000 and jumps.
+type bench struct {
+	*auth.Tokens
+	t     *testing.T
+	dir   string
+	store *store.Store
+}
+
+func onBench(t *testing.T, test func(*testing.T, *bench)) {
+	synctest.Test(t, func(t *testing.T) {
+		b := &bench{t: t, dir: t.TempDir()}
+		b.open()
+		defer func() { assert.NoError(t, b.store.Close()) }()
+		test(t, b)
+	})
+}
+
+func (b *bench) open() {
+	var err error
+	b.store, err = store.Open(b.dir, 0, zerolog.Nop())
+	require.NoError(b.t, err)
+	b.Tokens, err = auth.OpenTokens(b.store)
+	require.NoError(b.t, err)
+}
+
+// restartAfter lets time pass with the database closed, so that its timers need not keep up.
+func (b *bench) restartAfter(d time.Duration) {
+	require.NoError(b.t, b.store.Close())
+	time.Sleep(d)
+	b.open()
+}
+
+func (b *bench) works(secret string) bool {
+	_, err := b.Check(secret)
+	return err == nil
+}
+
+func TestATokenStoredBeforeExpiryExistedNeverExpires(t *testing.T) {
+	onBench(t, func(t *testing.T, tokens *bench) {
+		record, err := hex.DecodeString("a4016361626302656167656e7403626e31051a386d4380")
+		require.NoError(t, err)
+		hash := sha256.Sum256([]byte("SESAME"))
+		var batch store.Batch
+		batch.Set(store.Tokens.Key(string(hash[:])), record)
+		require.NoError(t, tokens.store.Write(&batch))
+
+		tokens.restartAfter(100 * 365 * day)
+		g, err := tokens.Check("SESAME")
+		require.NoError(t, err)
+		assert.Equal(t, auth.Grant{ID: "abc", Role: auth.Agent, Node: "n1", Created: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)}, g)
+	})
+}
+
+func TestATokenExpiresOnTimeAcrossARestart(t *testing.T) {
+	onBench(t, func(t *testing.T, tokens *bench) {
+		g, secret, err := tokens.Create(auth.Grant{Role: auth.Reader, Lifetime: day})
+		require.NoError(t, err)
+
+		tokens.restartAfter(day - 1)
+		assert.True(t, tokens.works(secret))
+		assert.Empty(t, tokens.Expired())
+		time.Sleep(1)
+		_, err = tokens.Check(secret)
+		require.EqualError(t, err, "token "+g.ID+" expired at 2000-01-02T00:00:00Z")
+		assert.Equal(t, map[string]auth.Grant{g.ID: g}, tokens.Expired())
+
+		_, err = tokens.Revoke(secret)
+		require.NoError(t, err)
+		tokens.restartAfter(0)
+		assert.Empty(t, tokens.List())
+	})
+}
+
+func TestRotationOverlapsAndNeverProlongs(t *testing.T) {
+	onBench(t, func(t *testing.T, tokens *bench) {
+		old, oldSecret, err := tokens.Create(auth.Grant{Role: auth.Agent, Node: "n1", Note: "rack 4", Lifetime: 90 * day})
+		require.NoError(t, err)
+		tokens.restartAfter(10 * day)
+		_, _, err = tokens.Rotate(old.ID, day)
+		require.NoError(t, err)
+
+		// Again, as someone would who had lost the first successor.
+		next, nextSecret, err := tokens.Rotate(old.ID, 7*day)
+		require.NoError(t, err)
+		now := time.Now().UTC()
+		assert.Equal(t, auth.Grant{
+			ID: next.ID, Role: auth.Agent, Node: "n1", Note: "rack 4", Lifetime: 90 * day, Created: now, Expires: now.Add(90 * day),
+		}, next)
+		assert.Equal(t, next.ID, tokens.List()[0].ReplacedBy)
+
+		tokens.restartAfter(day - 1)
+		assert.Equal(t, []bool{true, true}, []bool{tokens.works(oldSecret), tokens.works(nextSecret)})
+		time.Sleep(1)
+		assert.Equal(t, []bool{false, true}, []bool{tokens.works(oldSecret), tokens.works(nextSecret)})
+
+		_, _, err = tokens.Rotate(nextSecret, 0)
+		require.NoError(t, err)
+		assert.False(t, tokens.works(nextSecret))
+		_, _, err = tokens.Rotate("", 0)
+		assert.ErrorIs(t, err, auth.ErrNotFound)
+	})
+}
+
+func TestTheOwnerGetsOneLastingAdminToken(t *testing.T) {
+	onBench(t, func(t *testing.T, tokens *bench) {
+		_, reader, err := tokens.Create(auth.Grant{Role: auth.Reader})
+		require.NoError(t, err)
+		_, passing, err := tokens.Create(auth.Grant{Role: auth.Admin, Lifetime: day})
+		require.NoError(t, err)
+
+		secrets := map[string]bool{}
+		for _, known := range []string{reader, passing, "", "nonsense"} {
+			secret, err := tokens.Owner(known)
+			require.NoError(t, err)
+			secrets[secret] = true
+			g, err := tokens.Check(secret)
+			require.NoError(t, err)
+			assert.Equal(t, auth.Admin, g.Role)
+			assert.Zero(t, g.Expires)
+		}
+		assert.Len(t, secrets, 1)
+		assert.Len(t, tokens.List(), 3)
+	})
+}
