@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 	"time"
 
@@ -47,12 +48,15 @@ func Arguments(least, most int) cobra.PositionalArgs {
 	}
 }
 
-// Version returns the module version that the program was built from.
+// version is set by the Makefile, through the linker.
+var version string
+
+// Version returns the version that the program was built as, or else that of its module.
 func Version() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return info.Main.Version
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return strings.TrimPrefix(info.Main.Version, "v")
 	}
-	return "unknown"
+	return version
 }
 
 // LogLevel is the setting for how much to log.
