@@ -1,0 +1,195 @@
+package kubernetes
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	podresource "k8s.io/component-helpers/resource"
+
+	"github.com/fleetload/fleetload/shared/record"
+	"github.com/fleetload/fleetload/shared/resource"
+	"github.com/fleetload/fleetload/shared/snapshot"
+)
+
+// pod is an allocation as far as the pod alone can tell, with GPUs under their Kubernetes names.
+type pod struct {
+	record.Allocation
+	ownQueue bool    // It names its Kueue queue itself.
+	outcome  outcome // How it ends if it is deleted now.
+	sizes    []size  // Since it was bound, oldest first.
+
+	// What it refers to is kept, since that may be deleted first.
+	owner  types.UID
+	job    *job
+	node   *node
+	claims map[types.UID]holding
+}
+
+// size is what a pod held from some time on.
+type size struct {
+	from     time.Time
+	state    record.State
+	requests resource.Vector
+}
+
+// requests returns what the scheduler counts for a pod, during a resize too.
+func requests(p *corev1.Pod) resource.Vector {
+	return vector(podresource.PodRequests(p, podresource.PodResourcesOptions{
+		UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true, UseDRANodeAllocatableResourceClaimStatus: true,
+	}))
+}
+
+func (s *Scheduler) readPod(in *corev1.Pod, p *pod, now time.Time) {
+	if p.State.Ended() {
+		return // Deleting it later changes nothing.
+	}
+	p.ID, p.Name, p.Job = string(in.UID), in.Name, jobName(in.Namespace, in.Name, in.UID)
+	if owner := metav1.GetControllerOfNoCopy(in); owner != nil && !keepsRunning(owner) {
+		p.owner, p.Job = owner.UID, jobName(in.Namespace, owner.Name, owner.UID)
+	}
+	// A static pod runs under a UID of the kubelet's, not that of its mirror in the API.
+	p.Workload = snapshot.WorkloadID(snapshot.Kubernetes, cmp.Or(in.Annotations[corev1.MirrorPodAnnotationKey], p.ID))
+	local := cmp.Or(in.Labels[localQueueLabel], in.Labels[queueLabel])
+	p.Queue, p.ownQueue, p.Partition = queuePath(in.Namespace, local), local != "", in.Labels[clusterQueueLabel]
+	p.User, p.Labels, p.Resources = s.user(in), labels(in.Labels), requests(in)
+	p.Submitted, p.TimeLimit = in.CreationTimestamp.Time, seconds(in.Spec.ActiveDeadlineSeconds)
+
+	s.attach(p, nil)
+	p.readProgress(in)
+	if p.readEnd(in); p.State.Ended() || p.State.Waits() {
+		return
+	}
+	if len(p.sizes) == 0 || !maps.Equal(p.sizes[len(p.sizes)-1].requests, p.Resources) {
+		p.sizes = append(p.sizes, size{latest(now, p.Started), p.State, p.Resources})
+	}
+}
+
+// readProgress notes how far a pod has come. It holds its requests from when it is bound.
+func (p *pod) readProgress(in *corev1.Pod) {
+	scheduled := condition(in, corev1.PodScheduled)
+	if in.Spec.NodeName == "" {
+		p.State, p.Nodes, p.Reason = record.Pending, nil, text(strings.Trim(scheduled.Reason+": "+scheduled.Message, ": "))
+		if in.Status.NominatedNodeName != "" { // Room is being made for it.
+			p.State, p.Nodes = record.Reserved, []string{in.Status.NominatedNodeName}
+		}
+		return
+	}
+	p.State, p.Nodes, p.Reason = record.Starting, []string{in.Spec.NodeName}, ""
+	if p.Started.IsZero() {
+		if p.Started = p.Submitted; scheduled.Status == corev1.ConditionTrue {
+			p.Started = latest(p.Started, scheduled.LastTransitionTime.Time)
+		}
+	}
+	if in.Status.Phase != corev1.PodPending {
+		p.State = record.Running
+	}
+	for i := range in.Status.ContainerStatuses {
+		switch c := &in.Status.ContainerStatuses[i]; {
+		case c.State.Waiting != nil && p.State == record.Starting:
+			p.Reason = text(c.State.Waiting.Reason)
+		case p.Launch != 0 || c.RestartCount != 0:
+		case c.State.Running != nil:
+			p.Launch = record.Seconds(max(c.State.Running.StartedAt.Sub(p.Started), 0))
+		case c.State.Terminated != nil:
+			p.Launch = record.Seconds(max(c.State.Terminated.StartedAt.Sub(p.Started), 0))
+		}
+	}
+}
+
+// attach finds a pod's Job and node, if it has not yet.
+func (s *Scheduler) attach(p *pod, nodes map[string]*node) {
+	if p.job == nil {
+		if e := s.jobs.entries[p.owner]; e != nil {
+			p.job = &e.value
+		}
+	}
+	if p.node == nil && !p.Started.IsZero() {
+		p.node = nodes[p.Nodes[0]]
+	}
+}
+
+// appendRecords adds each size that a resized pod has taken since a time, and then its present state.
+func (p *pod) appendRecords(records []record.Allocation, gone, since time.Time) []record.Allocation {
+	a := p.Allocation
+	if p.job != nil {
+		a.Job, a.Pipeline, a.User, a.TimeLimit = p.job.name, p.job.pipeline, cmp.Or(a.User, p.job.user), cmp.Or(a.TimeLimit, p.job.timeLimit)
+		if !p.ownQueue {
+			a.Queue = p.job.queue
+		}
+	}
+	for _, size := range p.sizes {
+		if len(p.sizes) > 1 && !size.from.Before(since) {
+			was := a
+			was.State, was.Reason, was.Ended, was.Updated = size.state, "", time.Time{}, size.from
+			records = append(records, p.holding(was, size.requests))
+		}
+	}
+	p.sizes = slices.Delete(p.sizes, 0, p.reportedSizes(since))
+	if !a.State.Ended() && !gone.IsZero() {
+		a.State, a.Reason, a.Ended = p.outcome.state, p.outcome.reason, latest(gone, a.Started)
+	}
+	if a.State.Ended() && a.Started.IsZero() {
+		a.Nodes = nil // It was only nominated.
+	}
+	return append(records, p.holding(a, p.Resources))
+}
+
+// reportedSizes counts the sizes that were replaced before a time.
+func (p *pod) reportedSizes(since time.Time) (n int) {
+	for n+1 < len(p.sizes) && p.sizes[n+1].from.Before(since) {
+		n++
+	}
+	return n
+}
+
+// holding completes a record with the requests, and the GPUs that they and the pod's claims come to.
+func (p *pod) holding(a record.Allocation, requests resource.Vector) record.Allocation {
+	var gpus gpuSetup
+	if p.node != nil {
+		gpus = p.node.gpus
+	}
+	a.Nodes, a.Resources = slices.Clone(a.Nodes), gpus.count(requests) // The caller may change them.
+	if a.Resources[resource.GPU] > 0 {
+		a.GPUModel = gpus.product
+	}
+	if len(p.claims) > 0 && !a.Started.IsZero() {
+		addClaims(&a, p.claims)
+	}
+	return a
+}
+
+// keepsRunning reports whether an owner is a service's, whose pods are each a job of their own.
+func keepsRunning(owner *metav1.OwnerReference) bool {
+	return owner.APIVersion == "v1" || strings.HasPrefix(owner.APIVersion, "apps/")
+}
+
+// jobName includes some of the UID, so that a name that is used again is another job.
+func jobName(namespace, name string, uid types.UID) string {
+	return fmt.Sprintf("%s/%.253s:%.8s", namespace, name, string(uid))
+}
+
+func (s *Scheduler) user(o metav1.Object) string {
+	for _, key := range s.userKeys {
+		if user := cmp.Or(o.GetLabels()[key], o.GetAnnotations()[key]); user != "" {
+			return cut(user, record.MaxNameBytes)
+		}
+	}
+	return ""
+}
+
+// condition returns the zero value if the pod has none of that type.
+func condition(p *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+	for i := range p.Status.Conditions {
+		if p.Status.Conditions[i].Type == kind {
+			return p.Status.Conditions[i]
+		}
+	}
+	return corev1.PodCondition{}
+}
