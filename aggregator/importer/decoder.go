@@ -1,0 +1,70 @@
+package importer
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/valyala/fastjson"
+
+	"github.com/fleetload/fleetload/aggregator/tabular"
+	"github.com/fleetload/fleetload/shared/record"
+	"github.com/fleetload/fleetload/shared/resource"
+)
+
+// decoder builds one batch, an allocation at a time.
+type decoder struct {
+	zone    *time.Location
+	numbers tabular.Numbers
+	parser  fastjson.Parser
+	keys    map[string]column // What each JSON key that has been seen stands for.
+	given   []column          // The keys of the JSON record in hand.
+
+	draft record.Allocation
+	batch record.Batch
+}
+
+var (
+	roundedNumber = regexp.MustCompile(`^\d([.,]\d+)?E\+\d+$`)
+	totalsLabel   = regexp.MustCompile(`(?i)^(grand |sub)?(totals?|sum):?$`)
+)
+
+// finish checks the draft and adds it to the batch.
+func (d *decoder) finish() error {
+	a := &d.draft
+	switch err := cmp.Or(a.Normalize(), checkCustom(a.Resources)); {
+	case err != nil:
+		return err
+	case strings.Contains(a.ID, "E+") && roundedNumber.MatchString(a.ID):
+		return fmt.Errorf("id %s has been rounded by a spreadsheet: export it again, with the column as text", a.ID)
+	case a.Updated.IsZero() && totalsLabel.MatchString(a.ID):
+		return fmt.Errorf("%q looks like a row of totals: remove it", a.ID)
+	}
+	d.batch.Allocations = append(d.batch.Allocations, *a)
+	*a = record.Allocation{}
+	return nil
+}
+
+// parseTime takes the words with which databases and schedulers write no time as none.
+func (d *decoder) parseTime(text string) (time.Time, error) {
+	if len(text) <= len("unknown") {
+		switch strings.ToLower(text) {
+		case "null", `\n`, "none", "unknown", "n/a", "na", "nat":
+			return time.Time{}, nil
+		}
+	}
+	return tabular.ParseTime(text, d.zone)
+}
+
+func (d *decoder) putAmount(v *resource.Vector, name, text string) error {
+	amount, err := d.numbers.Plain(text)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	if *v == nil {
+		*v = resource.Vector{}
+	}
+	return v.Put(name, amount)
+}
