@@ -17,6 +17,8 @@ type Scheduler interface {
 	//
 	// The caller sets each record's cluster, normalises it, stamps a change that has
 	// no Updated time, drops what it has sent before, and ends what is missing.
+	// It tells runs apart by ID and Submitted. A run's earlier states, each with
+	// its Updated time, may come just before its present one.
 	Poll(ctx context.Context, since time.Time) (record.Batch, error)
 }
 

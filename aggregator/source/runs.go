@@ -1,0 +1,82 @@
+package source
+
+import (
+	"context"
+	"time"
+
+	"github.com/fleetload/fleetload/shared/record"
+)
+
+// runChanges is changes for allocations. It reuses the list.
+func (s *sent) runChanges(seen []record.Allocation, lastSeen, now time.Time, bad *rejects) []record.Allocation {
+	changes, unreadable := seen[:0], map[string]bool{}
+	for i := range seen {
+		a := &seen[i]
+		past := i+1 < len(seen) && keyOfRun(a) == keyOfRun(&seen[i+1])
+		if !s.normalize(a, bad) {
+			unreadable[a.ID] = true
+			continue
+		}
+		was := s.runs[keyOfRun(a)]
+		if was == nil {
+			was = &sighting[record.Allocation]{}
+			s.runs[keyOfRun(a)] = was
+		}
+		if was.poll = s.poll; past && !a.Updated.After(was.record.Updated) {
+			continue
+		}
+		if supersede(&was.record, a, now) {
+			changes = append(changes, *a)
+		}
+	}
+	for key, was := range s.runs {
+		switch a := &was.record; {
+		case was.poll == s.poll || unreadable[key.id]:
+		case !a.State.Ended():
+			a.Updated = after(a.Updated, lastSeen)
+			a.State, a.Reason, a.Ended = record.Killed, Vanished, later(a.Updated, a.Started)
+			changes = append(changes, *a)
+		case a.Reason != Vanished || now.Sub(a.Ended) > overlap:
+			delete(s.runs, key) // One that has just vanished is kept, since its true end may yet come.
+		}
+	}
+	return changes
+}
+
+// history returns the records to send of those from an archive. It reuses the list,
+// and remembers none that it did not know, so that a long history takes no memory.
+func (s *sent) history(ctx context.Context, ended []record.Allocation, now time.Time) []record.Allocation {
+	var bad rejects
+	defer bad.log(ctx)
+	changes := ended[:0]
+	for i := range ended {
+		a := &ended[i]
+		if !s.normalize(a, &bad) || !a.State.Ended() {
+			continue
+		}
+		if was := s.runs[keyOfRun(a)]; was == nil || supersede(&was.record, a, now) {
+			changes = append(changes, *a)
+		}
+	}
+	return changes
+}
+
+func (s *sent) normalize(a *record.Allocation, bad *rejects) bool {
+	a.Cluster = s.cluster
+	return bad.accepts("allocation", a.ID, a.Normalize())
+}
+
+// supersede replaces the record that was sent with a, if a differs, and makes a the later of the two.
+func supersede(was, a *record.Allocation, now time.Time) (changed bool) {
+	switch {
+	case same(a, was, func(a *record.Allocation) *time.Time { return &a.Updated }):
+		return false
+	case a.Updated.After(was.Updated):
+	case was.ID != "" && (a.State.Ended() || !a.Started.Equal(was.Started)):
+		a.Updated = after(was.Updated, a.Updated) // It says when, so it should take effect as soon as it can.
+	default:
+		a.Updated = after(was.Updated, now)
+	}
+	*was = *a
+	return true
+}

@@ -1,0 +1,127 @@
+package slurm
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/fleetload/fleetload/shared/record"
+	"github.com/fleetload/fleetload/shared/resource"
+	"github.com/fleetload/fleetload/shared/snapshot"
+)
+
+// id returns the name that users know a job by, such as 123, 123_4 or 123+1.
+func (r *row) id() string { return cmp.Or(r[jobID], r[jobIDRaw]) }
+
+// allocation translates a job's row. Its ID is the one that users see, since that is in
+// nearly every export, and an array's task has it while it waits. Its Job is the raw id.
+func (r *row) allocation(zone *time.Location) (record.Allocation, error) {
+	p := parser{row: r}
+	a := record.Allocation{
+		ID: r.id(), Job: r[jobIDRaw], Cluster: r[cluster], Name: r[jobName], User: cmp.Or(r[user], r[uid]), Queue: queueName(p.text(account)),
+		TimeLimit: record.Seconds(cmp.Or(p.duration(timelimit), p.units(timelimitRaw, time.Minute))),
+	}
+	a.Partition, _, _ = strings.Cut(r[partition], ",") // A waiting job may name several.
+	if name := p.text(qos); name != "" {
+		a.Labels = map[string]string{"qos": name}
+	}
+	p.life(&a, zone)
+	p.resources(&a)
+	if !a.Started.IsZero() {
+		a.Nodes = parse(&p, nodeList, parseHosts)
+		if cgroup := cmp.Or(p.text(originalSLUID), p.text(sluid), r[jobIDRaw]); cgroup != "" {
+			a.Workload = snapshot.WorkloadID(snapshot.Slurm, cgroup)
+		}
+	}
+	return a, p.err
+}
+
+// queueName returns the level of a queue's path for an account, whose name may have dots.
+func queueName(account string) string { return strings.ReplaceAll(account, ".", "_") }
+
+// parser reads a row's values, and keeps the first error.
+type parser struct {
+	row *row
+	err error
+}
+
+func parse[T any](p *parser, c column, read func(string) (T, error)) T {
+	value, err := read(p.row[c])
+	if err != nil && p.err == nil {
+		p.err = fmt.Errorf("%s: %w", columnNames[c], err)
+	}
+	return value
+}
+
+func (p *parser) text(c column) string {
+	if absent(p.row[c]) {
+		return ""
+	}
+	return p.row[c]
+}
+
+func (p *parser) duration(c column) time.Duration { return parse(p, c, parseDuration) }
+
+func (p *parser) count(c column) int64 {
+	if p.text(c) == "" {
+		return 0
+	}
+	return parse(p, c, func(text string) (int64, error) { return parseCount(text, 1) })
+}
+
+// units reads a number of seconds or minutes.
+func (p *parser) units(c column, unit time.Duration) time.Duration {
+	return time.Duration(min(p.count(c), maxSeconds/int64(unit/time.Second))) * unit
+}
+
+func (p *parser) resources(a *record.Allocation) {
+	source := allocTRES
+	if p.text(allocTRES) == "" {
+		source = reqTRES
+	}
+	t := parse(p, source, parseTRES)
+	a.Resources, a.GPUModel = t.total(), t.model()
+
+	// A job may be given more CPUs than it asked for, as on a node that it has to itself.
+	if cpus := p.count(allocCPUS); cpus > 0 && source == reqTRES {
+		a.Resources[resource.CPU] = cpus * resource.Milli
+	}
+	if cpus := p.count(reqCPUS); cpus > 0 && a.Resources[resource.CPU] == 0 {
+		a.Resources[resource.CPU] = cpus * resource.Milli
+	}
+	if a.Resources[resource.Memory] == 0 {
+		p.requestedMemory(a.Resources)
+	}
+	for _, c := range [...]column{allocGRES, reqGRES} {
+		if p.text(c) != "" && a.Resources[resource.GPU] == 0 {
+			addGPUs(a, parseGRES(p.row[c]))
+		}
+	}
+	if a.State == record.Suspended {
+		a.Resources[resource.CPU] = 0 // Other jobs have them. It keeps its memory and GPUs.
+	}
+}
+
+func addGPUs(a *record.Allocation, t tres) {
+	if gpus := t.amounts[resource.GPU]; gpus > 0 {
+		a.Resources[resource.GPU], a.GPUModel = gpus, t.model()
+	}
+}
+
+// requestedMemory reads ReqMem, which before Slurm 21.08 was for each node (n) or CPU (c).
+func (p *parser) requestedMemory(v resource.Vector) {
+	times := int64(1)
+	switch text := p.text(reqMem); {
+	case text == "" || strings.HasSuffix(text, "?"):
+		return
+	case strings.HasSuffix(text, "c"):
+		times = v[resource.CPU] / resource.Milli
+	case strings.HasSuffix(text, "n"):
+		times = cmp.Or(p.count(nNodes), int64(len(parse(p, nodeList, parseHosts))))
+	}
+	each := parse(p, reqMem, func(text string) (int64, error) { return parseCount(strings.TrimRight(text, "nc"), mebibyte) })
+	if each > 0 && times > 0 && times <= maxCount/each { // A request for 0 is for all that the nodes have.
+		v[resource.Memory] = each * times
+	}
+}

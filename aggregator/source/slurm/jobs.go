@@ -1,0 +1,165 @@
+package slurm
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/fleetload/fleetload/shared/record"
+)
+
+// queueFields gives squeue's name for each column that is asked of it. Only 26.05 and later know the last.
+var queueFields = []struct {
+	column
+	name string
+}{
+	{jobID, "JobArrayID"}, {jobIDRaw, "JobID"}, {user, "UserName"}, {account, "Account"}, {partition, "Partition"}, {qos, "QOS"},
+	{state, "State"}, {reason, "Reason"}, {submit, "SubmitTime"}, {start, "StartTime"}, {end, "EndTime"}, {resized, "ResizeTime"},
+	{elapsed, "TimeUsed"}, {timelimit, "TimeLimit"}, {allocTRES, "tres-alloc"}, {nodeList, "NodeList"}, {jobName, "Name"},
+	{originalSLUID, "Sluid"},
+}
+
+// endedColumns are asked of sacct. Only 26.05 and later know the last.
+var endedColumns = []column{
+	jobID, jobIDRaw, user, account, partition, qos, state, submit, start, end, timelimit,
+	allocTRES, reqTRES, nodeList, totalCPU, maxRSS, tresUsage, jobName, originalSLUID,
+}
+
+// readQueue returns the jobs that the controller knows, apart from those that ended before a time.
+func (s *scheduler) readQueue(ctx context.Context, since time.Time) (jobs []record.Allocation, err error) {
+	l := listing{delimiter: newDelimiter()}
+	var format []string
+	for _, f := range queueFields {
+		if f.column != originalSLUID || s.site.sluids {
+			l.columns, format = append(l.columns, f.column), append(format, f.name+":"+l.delimiter)
+		}
+	}
+	err = s.readRows(ctx, &l, func(r *row) error {
+		switch r[state] { // Here these are passing moods, and not how a run ended.
+		case "REQUEUED":
+			r[state] = "PENDING"
+		case "RESIZING":
+			r[state] = "RUNNING"
+		}
+		if r[nodeList] == "" && r[state] != "COMPLETING" { // Whose list shrinks as its nodes are cleaned.
+			r[nodeList] = "None assigned"
+		}
+		a, err := r.allocation(time.UTC)
+		if a.State != record.Suspended { // The first suspension began where the time used stopped.
+			a.Updated = time.Time{}
+		}
+		if err != nil {
+			jobs = append(jobs, record.Allocation{ID: a.ID}) // So that it is refused, and not taken to have ended.
+		} else if !a.State.Ended() || !a.Ended.Before(since) {
+			jobs = append(jobs, a)
+		}
+		return err
+	}, "squeue", "--local", "--all", "--array", "--states=all", "--noheader", "--noconvert", "--Format="+strings.Join(format, ","))
+	return jobs, err
+}
+
+// readEnded returns the runs that ended from one time until another, which is in sacct's words.
+// Selecting by state keeps running jobs out, and brings in those that never became eligible.
+func (s *scheduler) readEnded(ctx context.Context, from time.Time, to string) (jobs []record.Allocation, err error) {
+	if !s.site.accounting {
+		return nil, nil
+	}
+	l := listing{delimiter: newDelimiter()}
+	var format []string
+	for _, c := range endedColumns {
+		if c != originalSLUID || s.site.sluids {
+			l.columns, format = append(l.columns, c), append(format, columnNames[c])
+		}
+	}
+	gathered := runs{zone: time.UTC}
+	keep := func(a record.Allocation) error {
+		jobs = append(jobs, a)
+		return nil
+	}
+	err = s.readRows(ctx, &l, func(r *row) error {
+		if r.isStep() {
+			return gathered.addStep(r)
+		}
+		return errors.Join(gathered.finish(keep), gathered.begin(r))
+	}, "sacct", "--local", "--allusers", "--duplicates", "--state="+endedStates, "--starttime="+formatTime(from), "--endtime="+to,
+		"--noheader", "--noconvert", "--parsable", "--delimiter="+l.delimiter, "--format="+strings.Join(format, ","))
+	if err == nil {
+		err = gathered.finish(keep)
+	}
+	return jobs, err
+}
+
+// listing is the layout of a command's rows. Every field ends with the delimiter.
+type listing struct {
+	delimiter string
+	columns   []column
+}
+
+// newDelimiter returns one that is in no job's name, since nobody could know it.
+func newDelimiter() string { return "~" + rand.Text()[:6] }
+
+// readRows visits each row that a command prints. Rows that cannot be read are counted
+// in the log, and are an error only if there are no others.
+func (s *scheduler) readRows(ctx context.Context, l *listing, visit func(*row) error, command ...string) error {
+	return s.run(ctx, func(output io.Reader) error {
+		var (
+			r          row
+			read, bad  int
+			firstFault error
+		)
+		scanner := newScanner(output)
+		for scanner.Split(l.splitRows); scanner.Scan(); read++ {
+			r = row{}
+			err := l.fill(&r, scanner.Text())
+			if err == nil {
+				err = visit(&r)
+			}
+			if err != nil {
+				if bad++; bad == 1 {
+					firstFault = fmt.Errorf("job %.40q: %w", r.id(), err)
+				}
+			}
+		}
+		if err := scanner.Err(); err != nil || bad == 0 {
+			return err
+		} else if bad == read {
+			return fmt.Errorf("none of its rows can be read: %w", firstFault)
+		}
+		zerolog.Ctx(ctx).Warn().Str("command", command[0]).Int("rows", bad).AnErr("first", firstFault).Msg("left out rows that cannot be read")
+		return nil
+	}, command...)
+}
+
+// splitRows is a bufio.SplitFunc. A name may have line breaks, so a row ends only with its last field.
+func (l *listing) splitRows(data []byte, atEOF bool) (advance int, token []byte, err error) {
+	for delimiters := 0; ; {
+		length := bytes.IndexByte(data[advance:], '\n')
+		if length < 0 && atEOF && len(data) > 0 {
+			return len(data), data, nil
+		} else if length < 0 {
+			return 0, nil, nil
+		}
+		delimiters += bytes.Count(data[advance:advance+length], []byte(l.delimiter))
+		if advance += length + 1; delimiters >= len(l.columns) {
+			return advance, data[:advance], nil
+		}
+	}
+}
+
+func (l *listing) fill(r *row, text string) error {
+	for _, c := range l.columns {
+		value, rest, ok := strings.Cut(text, l.delimiter)
+		if !ok {
+			return fmt.Errorf("%s is missing", columnNames[c])
+		}
+		r[c], text = strings.TrimSpace(value), rest
+	}
+	return nil
+}

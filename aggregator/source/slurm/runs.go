@@ -1,0 +1,106 @@
+package slurm
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/fleetload/fleetload/shared/record"
+	"github.com/fleetload/fleetload/shared/resource"
+)
+
+// maxTasks is the largest array that Slurm allows.
+const maxTasks = 4_000_001
+
+// runs gathers sacct's rows into allocations. Steps follow their job, and add only what they used.
+type runs struct {
+	zone *time.Location
+
+	job             record.Allocation // It has no ID if there is none.
+	jobCPU, stepCPU time.Duration
+	peak            resource.Vector
+}
+
+func (r *row) isStep() bool { return strings.Contains(strings.ReplaceAll(r.id(), "...", ""), ".") }
+
+// begin starts on a job. The one before must have been finished.
+func (g *runs) begin(r *row) error {
+	a, err := r.allocation(g.zone)
+	if err != nil {
+		return err
+	}
+	p := parser{row: r}
+	*g = runs{zone: g.zone, job: a, jobCPU: p.cpuTime()}
+	g.notePeaks(&p) // Some tools fold the steps into the job's row.
+	return p.err
+}
+
+func (g *runs) addStep(r *row) error {
+	if job, _, _ := strings.Cut(r.id(), "."); job != g.job.ID {
+		return nil
+	}
+	p := parser{row: r}
+	g.stepCPU += p.cpuTime()
+	g.notePeaks(&p)
+	return p.err
+}
+
+func (p *parser) cpuTime() time.Duration {
+	return cmp.Or(p.duration(totalCPU), p.duration(userCPU)+p.duration(systemCPU))
+}
+
+// notePeaks keeps the largest step. MaxRSS is only its largest task, so the sum of its tasks is preferred.
+func (g *runs) notePeaks(p *parser) {
+	note := func(name resource.Name, bytes int64) {
+		if bytes > g.peak[name] {
+			if g.peak == nil {
+				g.peak = resource.Vector{}
+			}
+			g.peak[name] = bytes
+		}
+	}
+	note(resource.Memory, p.count(maxRSS))
+	for pair := range strings.SplitSeq(p.row[tresUsage], ",") {
+		key, value, _ := strings.Cut(pair, "=")
+		if name := measured[key]; name != "" {
+			note(name, parse(p, tresUsage, func(string) (int64, error) { return parseCount(value, 1) }))
+		}
+	}
+}
+
+var measured = map[string]resource.Name{"mem": resource.Memory, "gres/gpumem": resource.GPUMemory}
+
+// finish yields the job, or each of its tasks if it is the part of an array that never started.
+// Use is known only once a run has ended, and zero means that Slurm did not measure it.
+func (g *runs) finish(yield func(record.Allocation) error) error {
+	a := g.job
+	if g.job.ID = ""; a.ID == "" {
+		return nil
+	}
+	if span := a.Ended.Sub(a.Started); !a.Started.IsZero() && !a.Ended.IsZero() {
+		if cpu := max(g.jobCPU, g.stepCPU); cpu > 0 && span > 0 {
+			a.MeanUse = resource.Vector{resource.CPU: int64(math.Round(float64(cpu) / float64(span) * resource.Milli))}
+		}
+		a.PeakUse = g.peak
+	}
+	array, ranges, isRange := strings.Cut(a.ID, "_[")
+	ranges, closed := strings.CutSuffix(ranges, "]")
+	if !isRange || !closed || strings.Contains(ranges, "...") { // By default sacct cuts a long list short.
+		return yield(a)
+	}
+	ranges, _, _ = strings.Cut(ranges, "%")
+	tasks, ok := parseRanges(ranges, maxTasks)
+	if !ok {
+		return fmt.Errorf("JobID: %.60q is not an array of up to %d tasks, such as 123_[1-20]", a.ID, maxTasks)
+	}
+	for _, task := range tasks {
+		a.ID, a.Resources, a.Labels = array+"_"+task, maps.Clone(a.Resources), maps.Clone(a.Labels)
+		if err := yield(a); err != nil {
+			return err
+		}
+	}
+	return nil
+}
