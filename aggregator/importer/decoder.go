@@ -19,11 +19,17 @@ type decoder struct {
 	zone    *time.Location
 	numbers tabular.Numbers
 	parser  fastjson.Parser
-	keys    map[string]column // What each JSON key that has been seen stands for.
-	given   []column          // The keys of the JSON record in hand.
+	keys    map[string]column    // What each JSON key that has been seen stands for.
+	given   []column             // The keys of the JSON record in hand.
+	amounts map[[2]string]amount // By name and text. They repeat, and an exact fraction is slow to read.
 
 	draft record.Allocation
 	batch record.Batch
+}
+
+type amount struct {
+	name  resource.Name
+	value int64
 }
 
 var (
@@ -59,12 +65,30 @@ func (d *decoder) parseTime(text string) (time.Time, error) {
 }
 
 func (d *decoder) putAmount(v *resource.Vector, name, text string) error {
-	amount, err := d.numbers.Plain(text)
-	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
+	a, seen := d.amounts[[2]string{name, text}]
+	if !seen {
+		var err error
+		if a, err = d.parseAmount(name, text); err != nil {
+			return err
+		}
+		d.amounts[[2]string{name, text}] = a
 	}
-	if *v == nil {
+	if _, again := (*v)[a.name]; again {
+		return fmt.Errorf("%s is given twice", a.name)
+	} else if *v == nil {
 		*v = resource.Vector{}
 	}
-	return v.Put(name, amount)
+	(*v)[a.name] = a.value
+	return nil
+}
+
+func (d *decoder) parseAmount(name, text string) (a amount, err error) {
+	if a.name, err = resource.ParseName(strings.TrimSpace(name)); err != nil {
+		return a, err
+	}
+	if text, err = d.numbers.Plain(text); err != nil {
+		return a, fmt.Errorf("%s: %w", a.name, err)
+	}
+	a.value, err = a.name.Parse(text)
+	return a, err
 }

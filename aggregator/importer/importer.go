@@ -96,7 +96,8 @@ func cut[T any](file format[T]) ([]T, error) {
 }
 
 func decodeAll[T any](file format[T], chunk []T, zone *time.Location) (record.Batch, error) {
-	d := decoder{zone: zone, batch: record.Batch{Allocations: make([]record.Allocation, 0, len(chunk))}}
+	d := decoder{zone: zone, keys: map[string]column{}, amounts: map[[2]string]amount{}}
+	d.batch.Allocations = make([]record.Allocation, 0, len(chunk))
 	for _, one := range chunk {
 		if err := file.decode(&d, one); err != nil {
 			return record.Batch{}, err

@@ -16,7 +16,7 @@ import (
 	"github.com/fleetload/fleetload/shared/resource"
 )
 
-// maxKeys bounds what a decoder remembers of keys, and the time that one record takes.
+// maxKeys bounds the time that one record takes.
 const maxKeys = tabular.MaxColumns
 
 func (*jsonFile) decode(d *decoder, one jsonRecord) error {
@@ -108,9 +108,6 @@ func (d *decoder) setKey(c column, value *fastjson.Value) error {
 func (d *decoder) columnFor(key []byte) column {
 	c, seen := d.keys[string(key)]
 	if !seen {
-		if d.keys == nil || len(d.keys) >= maxKeys {
-			d.keys = map[string]column{}
-		}
 		if name := string(key); !strings.HasPrefix(name, "_") { // Such as a database's own _id.
 			c = columnFor(name)
 		}
