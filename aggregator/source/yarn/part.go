@@ -39,10 +39,11 @@ func (b *account) follow(a *app, nodes reports) {
 }
 
 // parts returns a record for everything that a running application holds or waits for.
-func (b *account) parts(a *app, nodes reports) (parts []record.Allocation) {
+func (b *account) parts(a *app, nodes reports) []record.Allocation {
 	if a.State != record.Running {
 		return nil
 	}
+	parts := make([]record.Allocation, 0, len(a.containers)+2)
 	for _, c := range a.containers {
 		one := a.part(c.id, record.Running, c.size)
 		if one.Workload, one.Partition, one.Opportunistic = "yarn/"+c.id, c.partition, nodes.containers[c.id].opportunistic; c.node != "" {

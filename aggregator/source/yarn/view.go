@@ -16,9 +16,6 @@ import (
 	"github.com/fleetload/fleetload/shared/record"
 )
 
-// overlap allows for a ResourceManager whose clock is behind.
-const overlap = 10 * time.Minute
-
 // view is what one poll saw.
 type view struct {
 	scheduler value
@@ -61,10 +58,6 @@ func (s *Scheduler) look(ctx context.Context, since time.Time) (*view, error) {
 }
 
 func (s *Scheduler) listApps(ctx context.Context, rm daemon, since time.Time) ([]*app, error) {
-	from := since.Add(-overlap).UnixMilli()
-	if s.fresh || from < 1 {
-		from = 1
-	}
 	apps := map[string]*app{}
 	add := func(v value) error {
 		a, err := readApp(v)
@@ -76,7 +69,7 @@ func (s *Scheduler) listApps(ctx context.Context, rm daemon, since time.Time) ([
 	// In this order, one that ends between the two requests is in both replies, and not in neither.
 	for _, query := range [][]string{
 		{"states", "NEW,NEW_SAVING,SUBMITTED,ACCEPTED,RUNNING"},
-		{"states", "FINISHED,FAILED,KILLED", "finishedTimeBegin", strconv.FormatInt(from, 10)},
+		{"states", "FINISHED,FAILED,KILLED", "finishedTimeBegin", strconv.FormatInt(max(since.UnixMilli(), 1), 10)},
 	} {
 		reply, err := rm.object(ctx, "apps", clusterPath+"/apps", query...)
 		if err != nil {

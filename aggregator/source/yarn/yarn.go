@@ -23,7 +23,6 @@ type Scheduler struct {
 	client       *client
 	nodeManagers bool
 
-	fresh    bool                   // No poll has ever been stored.
 	accounts map[string]*account    // By application.
 	nodes    map[string]record.Node // As last reported.
 }
@@ -63,13 +62,13 @@ func (s *Scheduler) Cluster(ctx context.Context) (string, error) {
 
 // Resume takes up the applications that were open when a source last reported.
 func (s *Scheduler) Resume(r record.Resume) {
-	s.fresh, s.accounts, s.nodes = r.Heard.IsZero(), restore(r), map[string]record.Node{}
+	s.accounts, s.nodes = restore(r), map[string]record.Node{}
 	for _, n := range r.Open.Nodes {
 		s.nodes[n.Name] = n
 	}
 }
 
-// Poll implements source.Scheduler. The first one ever returns all the applications that YARN remembers.
+// Poll implements source.Scheduler.
 func (s *Scheduler) Poll(ctx context.Context, since time.Time) (record.Batch, error) {
 	v, err := s.look(ctx, since)
 	if errors.Is(err, errStandby) {
@@ -81,17 +80,19 @@ func (s *Scheduler) Poll(ctx context.Context, since time.Time) (record.Batch, er
 	nodes := s.nodeRecords(v)
 	queues := queueRecords(v.scheduler, nodes)
 	v.place(queues, s.nodes)
-	s.fresh = false
 	return record.Batch{Queues: queues, Nodes: nodes, Allocations: s.allocations(v, since)}, nil
 }
 
-func (s *Scheduler) allocations(v *view, since time.Time) (all []record.Allocation) {
-	listed := make(map[string]bool, len(v.apps))
+func (s *Scheduler) allocations(v *view, since time.Time) []record.Allocation {
+	listed, count := make(map[string]bool, len(v.apps)), len(v.apps)
+	for _, a := range v.apps {
+		listed[a.ID], count = true, count+len(a.containers)
+	}
+	all := make([]record.Allocation, 0, count)
 	for _, a := range v.apps {
 		if s.accounts[a.ID] == nil {
 			s.accounts[a.ID] = newAccount()
 		}
-		listed[a.ID] = true
 		all = s.accounts[a.ID].update(a, v.reports, since).appendTo(all)
 	}
 	for id, books := range s.accounts {
