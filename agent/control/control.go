@@ -32,18 +32,24 @@ var ErrNoAgent = errors.New("no agent is running")
 type Agent interface {
 	ReleaseGPUs(period time.Duration) error
 	ResumeGPUs()
-	Latest() []byte // The message of the newest snapshot.
+	Status() Status
 }
 
-// Request asks for the newest snapshot, and for whatever else its fields say.
+// Status is how an agent is doing.
+type Status struct {
+	Snapshot []byte // The message of its newest.
+	Refusal  string // Why the aggregator is not taking its snapshots, if it is not.
+}
+
+// Request asks for the status, and for whatever else its fields say.
 type Request struct {
 	Release time.Duration `json:",omitempty"`
 	Resume  bool          `json:",omitempty"`
 }
 
 type reply struct {
-	Snapshot []byte
-	Error    string `json:",omitempty"`
+	Status
+	Error string `json:",omitempty"`
 }
 
 // Serve answers requests in a node's folder, which the caller has locked, until ctx ends.
@@ -86,19 +92,18 @@ func answer(conn net.Conn, agent Agent) {
 	case request.Resume:
 		agent.ResumeGPUs()
 	}
-	r := reply{Snapshot: agent.Latest()}
+	r := reply{Status: agent.Status()}
 	if err != nil {
 		r.Error = err.Error()
 	}
 	_ = json.NewEncoder(conn).Encode(r) // Fails only if the asker has gone.
 }
 
-// Ask sends a request to the agent that runs in stateDir, whatever its node's
-// name, and returns the message of its newest snapshot.
-func Ask(stateDir string, request Request) ([]byte, error) {
+// Ask sends a request to the agent that runs in stateDir, whatever its node's name.
+func Ask(stateDir string, request Request) (Status, error) {
 	nodes, err := os.ReadDir(stateDir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, unreachable(err)
+		return Status{}, unreachable(err)
 	}
 	for _, node := range nodes {
 		conn, err := dial(filepath.Join(stateDir, node.Name()))
@@ -108,10 +113,10 @@ func Ask(stateDir string, request Request) ([]byte, error) {
 		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.ECONNREFUSED):
 			// A folder left by another name, or by the machine that an image was made on.
 		default:
-			return nil, unreachable(err)
+			return Status{}, unreachable(err)
 		}
 	}
-	return nil, fmt.Errorf("%w in %s", ErrNoAgent, stateDir)
+	return Status{}, fmt.Errorf("%w in %s", ErrNoAgent, stateDir)
 }
 
 func unreachable(err error) error {
@@ -127,7 +132,7 @@ func dial(folder string) (net.Conn, error) {
 	return net.Dial("unix", socketIn(dir))
 }
 
-func exchange(conn net.Conn, request Request) ([]byte, error) {
+func exchange(conn net.Conn, request Request) (Status, error) {
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(timeout))
 	var r reply
@@ -136,12 +141,12 @@ func exchange(conn net.Conn, request Request) ([]byte, error) {
 		err = json.NewDecoder(conn).Decode(&r)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the agent did not answer: %w; look at its log, and restart it", err)
+		return Status{}, fmt.Errorf("the agent did not answer: %w; look at its log, and restart it", err)
 	}
 	if r.Error != "" {
-		return nil, errors.New(r.Error)
+		return Status{}, errors.New(r.Error)
 	}
-	return r.Snapshot, nil
+	return r.Status, nil
 }
 
 // socketIn names the socket by way of its open folder, because an address holds

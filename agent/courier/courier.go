@@ -8,6 +8,7 @@ package courier
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -45,8 +46,9 @@ type Config struct {
 // Courier delivers the snapshots of one run, and those left by earlier ones.
 type Courier struct {
 	Config
-	offers chan spool.Entry
-	tokens chan token.Token
+	offers  chan spool.Entry
+	tokens  chan token.Token
+	refusal atomic.Value // A string.
 
 	// The rest belongs to Deliver's goroutine.
 	conn       *nats.Conn
@@ -55,7 +57,6 @@ type Courier struct {
 	unanswered map[uint64]inquiry
 	newest     spool.Entry
 	accepting  bool // The last receipt on this connection had no refusal.
-	refusal    string
 	clockError time.Duration
 	backlog    spool.Cursor
 }
@@ -78,6 +79,12 @@ func (c *Courier) Offer(e spool.Entry) {
 	case c.offers <- e:
 	default:
 	}
+}
+
+// Refusal returns why the aggregator last said that it takes no snapshots, or "".
+func (c *Courier) Refusal() string {
+	refusal, _ := c.refusal.Load().(string)
+	return refusal
 }
 
 // Deliver runs until ctx ends. It fails only if the token's address is unusable.
@@ -206,16 +213,16 @@ func (c *Courier) settle(r receipt.Receipt) {
 
 // report logs changes in what receipts say.
 func (c *Courier) report(refusal string, clockError time.Duration) {
-	if refusal != c.refusal && refusal != "" {
+	if refusal != c.Refusal() && refusal != "" {
 		c.Log.Warn().Str("reason", refusal).Msg("the aggregator is not taking snapshots; keeping them in the spool")
-	} else if refusal != c.refusal {
+	} else if refusal != c.Refusal() {
 		c.Log.Info().Msg("the aggregator is taking snapshots again")
 	}
 	if (clockError - c.clockError).Abs() > time.Second {
 		c.Log.Warn().Stringer("ahead_by", clockError).Msg("this node's clock differs from the aggregator's; snapshots use the aggregator's")
 		c.clockError = clockError
 	}
-	c.refusal = refusal
+	c.refusal.Store(refusal)
 }
 
 func (c *Courier) send(e spool.Entry) {

@@ -10,14 +10,14 @@ import (
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
 
-// Attribute divides each GPU among the workloads that have a process on it.
-// It returns a copy of items in which each GPUProcess names its workload and
-// each such Workload has its GPU totals, followed by the GPUShare items.
+// Attribute divides each GPU among the workloads that have a process on it or
+// were assigned it. It returns a copy of items in which each GPUProcess names its
+// workload and each such Workload has its GPU totals, followed by the GPUShare items.
 // workloadOf returns "" for a pid that belongs to no known workload.
 //
 // Over one GPU, neither processes nor shares add up to more than its own
 // figures. A sum is unknown if any of its terms is.
-func Attribute(items []snapshot.Item, workloadOf func(pid int) string) []snapshot.Item {
+func Attribute(items []snapshot.Item, workloadOf func(pid int) string, assigned ...Assignment) []snapshot.Item {
 	items = slices.Clone(items)
 	hardware := map[frame.Key]snapshot.Item{}
 	var processes []*snapshot.Item
@@ -36,7 +36,7 @@ func Attribute(items []snapshot.Item, workloadOf func(pid int) string) []snapsho
 	}
 
 	var shares []*snapshot.Item
-	for uuid, onGPU := range groupBy(processes, gpuOf) {
+	for uuid, onGPU := range groupBy(append(processes, claims(assigned, hardware)...), gpuOf) {
 		shares = append(shares, divide(uuid, onGPU, hardware)...)
 	}
 	slices.SortFunc(shares, func(a, b *snapshot.Item) int { return a.Compare(b.Key) })
@@ -56,15 +56,16 @@ func Attribute(items []snapshot.Item, workloadOf func(pid int) string) []snapsho
 	return items
 }
 
-// divide returns the shares of one GPU, and trims its processes to fit it.
-func divide(uuid string, processes []*snapshot.Item, hardware map[frame.Key]snapshot.Item) []*snapshot.Item {
+// divide returns the shares of one GPU, whose users are processes and claims. It
+// trims the processes to fit.
+func divide(uuid string, users []*snapshot.Item, hardware map[frame.Key]snapshot.Item) []*snapshot.Item {
 	gpuKey := frame.Key{Kind: snapshot.GPU, ID: uuid}
 	maxBusy := valueOr(hardware[gpuKey], snapshot.GPUBusy, snapshot.Whole)
-	fit(processes, snapshot.ShareBusy, maxBusy)
-	fit(processes, snapshot.ShareMemoryBytes, valueOr(hardware[gpuKey], snapshot.GPUMemoryUsedBytes, math.MaxInt64))
+	fit(users, snapshot.ShareBusy, maxBusy)
+	fit(users, snapshot.ShareMemoryBytes, valueOr(hardware[gpuKey], snapshot.GPUMemoryUsedBytes, math.MaxInt64))
 
 	var portions []*snapshot.Item
-	for instance, onUnit := range groupBy(processes, func(p *snapshot.Item) string { return p.Device }) {
+	for instance, onUnit := range groupBy(users, func(p *snapshot.Item) string { return p.Device }) {
 		unitKey := gpuKey
 		if instance != "" {
 			unitKey = frame.Key{Kind: snapshot.MIGInstance, ID: instance}
@@ -85,18 +86,28 @@ func divide(uuid string, processes []*snapshot.Item, hardware map[frame.Key]snap
 
 // divideUnit returns each workload's portion of a GPU or MIG instance, with
 // the workload as its parent.
-func divideUnit(unit snapshot.Item, processes []*snapshot.Item) []*snapshot.Item {
-	users := groupBy(processes, parentOf)
+func divideUnit(unit snapshot.Item, users []*snapshot.Item) []*snapshot.Item {
+	byKind := groupBy(users, func(user *snapshot.Item) frame.Kind { return user.Kind })
+	processes := groupBy(byKind[snapshot.GPUProcess], parentOf)
+	held := holdings(groupBy(byKind[snapshot.GPUShare], parentOf), processes)
+
 	var portions []*snapshot.Item
-	for workload, own := range users {
-		portion := combine(own)
+	for workload, part := range held {
+		portion, own := &snapshot.Item{}, processes[workload]
+		if own != nil {
+			portion = combine(own)
+		} else if bystandersAreIdle(unit, processes) {
+			portion.Set(snapshot.ShareBusy, 0)
+			portion.Set(snapshot.ShareMemoryBytes, 0)
+		}
 		portion.Parent = workload
 		if fraction, ok := fractionOfWhole(unit); ok {
-			portion.Set(snapshot.ShareHeld, fraction/int64(len(users)))
+			portion.Set(snapshot.ShareHeld, fraction*part/snapshot.Whole)
 		}
 		// Without samples, the work is known to be a workload's only if it is alone.
 		_, sampled := portion.Get(snapshot.ShareBusy)
-		if busy, ok := busyOfWhole(unit); ok && !sampled && len(users) == 1 {
+		alone := len(held) == 1 || own != nil && len(processes) == 1
+		if busy, ok := busyOfWhole(unit); ok && !sampled && alone {
 			portion.Set(snapshot.ShareBusy, busy)
 			portion.Notes |= snapshot.EstimatedShare
 		}
@@ -169,8 +180,8 @@ func detach(item *snapshot.Item) {
 	item.Readings = own
 }
 
-func groupBy(items []*snapshot.Item, key func(*snapshot.Item) string) map[string][]*snapshot.Item {
-	groups := map[string][]*snapshot.Item{}
+func groupBy[K comparable](items []*snapshot.Item, key func(*snapshot.Item) K) map[K][]*snapshot.Item {
+	groups := map[K][]*snapshot.Item{}
 	for _, item := range items {
 		k := key(item)
 		groups[k] = append(groups[k], item)

@@ -108,6 +108,7 @@ func drawNode(t *rapid.T) ([]snapshot.Item, workloads) {
 			units = []string{uuid + "a", uuid + "b", uuid + "c"}
 			for _, id := range units {
 				items = append(items, newItem(snapshot.MIGInstance, id, draw(values{snapshot.GPUBusy: snapshot.Whole, snapshot.GPUFraction: snapshot.Whole})))
+				items[len(items)-1].Parent = uuid
 			}
 		}
 		for pid := range rapid.IntRange(0, len(owners)).Draw(t, "processes") {
@@ -121,10 +122,17 @@ func drawNode(t *rapid.T) ([]snapshot.Item, workloads) {
 func TestAttributeNeverExceedsTheDevice(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		items, owners := drawNode(t)
+		assigned := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) Assignment {
+			return Assignment{
+				Workload: rapid.SampledFrom([]string{"slurm/1", "docker/c"}).Draw(t, "workload"),
+				Device:   rapid.SampledFrom([]string{"all", "gpu0a", "gpu1b"}).Draw(t, "device"),
+				Replicas: rapid.IntRange(0, 2).Draw(t, "replicas"),
+			}
+		}), 0, 4).Draw(t, "assigned")
 		before := fmt.Sprint(items)
-		result := Attribute(items, owners.of)
+		result := Attribute(items, owners.of, assigned...)
 		require.Equal(t, before, fmt.Sprint(items), "the input is unchanged")
-		require.Equal(t, result, Attribute(items, owners.of), "the output is repeatable")
+		require.Equal(t, result, Attribute(items, owners.of, assigned...), "the output is repeatable")
 
 		got := index(t, result)
 		totals := map[frame.Key]values{} // By kind and GPU.

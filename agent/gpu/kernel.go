@@ -11,6 +11,9 @@ import (
 // procDir tells, at far less cost than a child, whether NVML could find a GPU.
 type procDir string
 
+// MayHaveDevice reports whether this machine may have an NVIDIA GPU, with or without a driver.
+func MayHaveDevice() bool { return procDir("/proc").mayHaveNVIDIADevice() }
+
 func (p procDir) hasNVIDIAModule() bool {
 	_, err := os.Stat(filepath.Join(string(p), "driver/nvidia"))
 	return err == nil

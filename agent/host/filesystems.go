@@ -83,15 +83,8 @@ func (f *filesystems) relist(ctx context.Context) error {
 func filesystemItem(m mount, usage *disk.UsageStat, err error) snapshot.Item {
 	item := snapshot.Item{Key: frame.Key{Kind: snapshot.Filesystem, ID: m.point}, Facts: factsOf(err)}
 	item.Model, item.Device = m.fsType, m.source
-	// ramfs has no size, and btrfs no fixed number of inodes: both say 0.
-	if err == nil && usage.Total > 0 {
-		set(&item.Readings, snapshot.FilesystemTotalBytes, usage.Total)
-		set(&item.Readings, snapshot.FilesystemUsedBytes, usage.Used)
-		set(&item.Readings, snapshot.FilesystemFreeBytes, usage.Free)
-	}
-	if err == nil && usage.InodesTotal > 0 && usage.InodesFree <= usage.InodesTotal {
-		set(&item.Readings, snapshot.FilesystemInodes, usage.InodesTotal)
-		set(&item.Readings, snapshot.FilesystemInodesUsed, usage.InodesUsed)
+	if err == nil {
+		item.Readings = usageReadings(usage)
 	}
 	var workspace int64
 	if m.isWorkspace() {
@@ -99,6 +92,20 @@ func filesystemItem(m mount, usage *disk.UsageStat, err error) snapshot.Item {
 	}
 	item.Set(snapshot.FilesystemWorkspace, workspace)
 	return item
+}
+
+func usageReadings(usage *disk.UsageStat) (r frame.Readings) {
+	// ramfs has no size, and btrfs no fixed number of inodes: both say 0.
+	if usage.Total > 0 {
+		set(&r, snapshot.FilesystemTotalBytes, usage.Total)
+		set(&r, snapshot.FilesystemUsedBytes, usage.Used)
+		set(&r, snapshot.FilesystemFreeBytes, usage.Free)
+	}
+	if usage.InodesTotal > 0 && usage.InodesFree <= usage.InodesTotal {
+		set(&r, snapshot.FilesystemInodes, usage.InodesTotal)
+		set(&r, snapshot.FilesystemInodesUsed, usage.InodesUsed)
+	}
+	return r
 }
 
 // canonical spells a directory as a mount table would, if it can.

@@ -1,5 +1,5 @@
 // Package host measures a machine as a whole: CPU, memory, swap, pressure,
-// disk and network traffic, and filesystems.
+// disk and network traffic, filesystems, and the directories that it is given.
 //
 // Counters are the kernel's own cumulative integers. What cannot be read is
 // left unknown, and a Reader with a root never substitutes the figures of the
@@ -34,6 +34,7 @@ type Reader struct {
 	counters    *counters // Touched only within call.
 	call        guard.Call[outcome[frame.Readings]]
 	filesystems *filesystems
+	directories []*directory
 	failures    int64
 }
 
@@ -46,12 +47,12 @@ type outcome[T any] struct {
 
 // NewReader returns a Reader of the machine whose proc/ and sys/ are under
 // root, normally "/".
-func NewReader(root string) *Reader {
-	return &Reader{counters: newCounters(root), filesystems: newFilesystems(root)}
+func NewReader(root string, directories Directories) *Reader {
+	return &Reader{counters: newCounters(root), filesystems: newFilesystems(root), directories: directories.under(root)}
 }
 
-// Read returns the Host item, the Filesystem items and the Collector item. A
-// filesystem's trouble shows in its own state, not in the collector's.
+// Read returns the Host item, the Filesystem and Directory items and the Collector
+// item. Trouble with a filesystem or directory shows in its own state, not in the collector's.
 func (r *Reader) Read(ctx context.Context) []snapshot.Item {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
@@ -60,6 +61,9 @@ func (r *Reader) Read(ctx context.Context) []snapshot.Item {
 		readings, err := r.counters.read()
 		return outcome[frame.Readings]{readings, err}
 	})
+	for _, d := range r.directories {
+		d.start()
+	}
 	filesystems, mountsErr := r.filesystems.read(ctx)
 	readings, countersErr := await(ctx, &r.call, "read the kernel's counters")
 
@@ -75,6 +79,9 @@ func (r *Reader) Read(ctx context.Context) []snapshot.Item {
 	items := make([]snapshot.Item, 0, len(filesystems)+2)
 	items = append(items, snapshot.Item{Key: frame.Key{Kind: snapshot.Host}, Readings: readings})
 	items = append(items, filesystems...)
+	for _, d := range r.directories {
+		items = append(items, d.await(ctx))
+	}
 	return append(items, collector)
 }
 

@@ -38,7 +38,7 @@ func machine() treetest.Files {
 }
 
 func open(t testing.TB, root string) *Reader {
-	r := NewReader(root)
+	r := NewReader(root, Directories{})
 	t.Cleanup(r.Close)
 	return r
 }

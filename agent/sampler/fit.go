@@ -43,6 +43,8 @@ func fit(items []snapshot.Item) []snapshot.Item {
 		items = items[:snapshot.MaxParts]
 	}
 
+	fitTags(items)
+
 	for i := range items {
 		if item := &items[i]; item.Kind == snapshot.Collector && leftOut[item.ID] > 0 {
 			item.State = snapshot.Failed
@@ -51,4 +53,34 @@ func fit(items []snapshot.Item) []snapshot.Item {
 		}
 	}
 	return items
+}
+
+// tagBudget leaves a snapshot of the most parts enough room for everything else.
+const tagBudget = snapshot.MaxBytes / 4
+
+// fitTags gives up labels, then groups, then names, of the parts that have the
+// most. Every figure matters more than these.
+func fitTags(items []snapshot.Item) {
+	total, largest := 0, 0
+	for i := range items {
+		size := items[i].TagBytes()
+		total, largest = total+size, max(largest, size)
+	}
+	allowed := snapshot.MaxTagBytes
+	if total > tagBudget {
+		allowed = min(allowed, tagBudget/len(items))
+	}
+	if largest <= allowed {
+		return
+	}
+	for i := range items {
+		f := &items[i].Facts
+		if f.TagBytes() > allowed {
+			f.Labels = nil
+		}
+		for f.TagBytes() > allowed && len(f.Groups) > 0 {
+			f.Groups = f.Groups[:len(f.Groups)/2]
+		}
+		f.Name = f.Name[:min(len(f.Name), allowed)]
+	}
 }

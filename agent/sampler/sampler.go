@@ -1,22 +1,26 @@
 // Package sampler takes a node's snapshots.
 //
-// The host, the GPUs and the workloads are read side by side under one
-// deadline, so one that hangs delays neither the others nor the next snapshot.
+// The host, the GPUs, the workloads and the service are read side by side under
+// one deadline, so one that hangs delays neither the others nor the next snapshot.
 package sampler
 
 import (
 	"context"
 	"hash/fnv"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 
+	"github.com/fleetload/fleetload/agent/account"
 	"github.com/fleetload/fleetload/agent/clock"
+	"github.com/fleetload/fleetload/agent/container"
 	"github.com/fleetload/fleetload/agent/gpu"
 	"github.com/fleetload/fleetload/agent/guard"
 	"github.com/fleetload/fleetload/agent/host"
+	"github.com/fleetload/fleetload/agent/service"
 	"github.com/fleetload/fleetload/agent/spool"
 	"github.com/fleetload/fleetload/agent/workload"
 	"github.com/fleetload/fleetload/shared/frame"
@@ -31,6 +35,10 @@ type Config struct {
 	Agent    snapshot.Agent
 	Clock    *clock.Clock
 	Log      zerolog.Logger
+
+	KubeletSocket string // Under Root.
+	Directories   host.Directories
+	Service       *service.Reader // Nil if there is none.
 }
 
 // Sampler takes snapshots in one goroutine. Its other methods may be called meanwhile.
@@ -38,9 +46,11 @@ type Sampler struct {
 	Config
 	Boot int64 // Stands for this boot of the machine.
 
-	host      *host.Reader
-	gpus      *gpu.Reader
-	workloads *workload.Reader
+	host       *host.Reader
+	gpus       *gpu.Reader
+	workloads  *workload.Reader
+	containers *container.Reader
+	users      *account.Users
 
 	// Reading a cgroup takes kernel locks, which something else may hold for ever.
 	cgroupCall   guard.Call[[]snapshot.Item]
@@ -60,12 +70,15 @@ func New(cfg Config) *Sampler {
 		hash.Write([]byte(id))
 		boot = hash.Sum64()
 	}
+	users := account.New(cfg.Root)
 	return &Sampler{
-		Config:    cfg,
-		Boot:      int64(boot >> 1),
-		host:      host.NewReader(cfg.Root),
-		gpus:      gpu.NewReader(gpu.Config{Command: cfg.GPUChild, Interval: cfg.Agent.Interval, Log: cfg.Log}),
-		workloads: workload.NewReader(cfg.Root),
+		Config:     cfg,
+		Boot:       int64(boot >> 1),
+		host:       host.NewReader(cfg.Root, cfg.Directories),
+		gpus:       gpu.NewReader(gpu.Config{Command: cfg.GPUChild, Interval: cfg.Agent.Interval, Log: cfg.Log}),
+		workloads:  workload.NewReader(cfg.Root),
+		containers: container.NewReader(cfg.Root, cfg.KubeletSocket, users),
+		users:      users,
 	}
 }
 
@@ -88,19 +101,36 @@ func (s *Sampler) ResumeGPUs() { s.gpus.Resume() }
 // whether the snapshot's time is provisional.
 func (s *Sampler) Take(ctx context.Context, losses spool.Losses) (*snapshot.Snapshot, bool) {
 	now := s.Clock.Now()
-	s.cgroupCall.Start(func() []snapshot.Item { return s.workloads.Read(ctx) })
-	gpus := make(chan []snapshot.Item, 1)
-	go func() { gpus <- s.gpus.Read(ctx) }()
-	items := append(s.host.Read(ctx), s.stamp(now.Uptime, losses))
-
-	workloads, ok := s.cgroupCall.Wait(ctx)
-	workloadOf := s.workloads.WorkloadOf
-	if s.cgroupsStuck = !ok; s.cgroupsStuck {
-		workloads, workloadOf = []snapshot.Item{stuckCollector}, func(int) string { return "" }
+	var gpus, workloads, services []snapshot.Item
+	var assigned []gpu.Assignment
+	var readers sync.WaitGroup
+	readers.Go(func() { gpus = s.gpus.Read(ctx) })
+	readers.Go(func() { workloads, assigned = s.readWorkloads(ctx) })
+	if s.Service != nil {
+		readers.Go(func() { services = append(services, s.Service.Read(ctx)) })
 	}
-	items = gpu.Attribute(slices.Concat(items, <-gpus, workloads), workloadOf)
+	items := append(s.host.Read(ctx), s.stamp(now.Uptime, losses))
+	readers.Wait()
+
+	workloadOf := s.workloads.WorkloadOf
+	if s.cgroupsStuck {
+		workloadOf = func(int) string { return "" }
+	}
+	items = gpu.Attribute(slices.Concat(items, gpus, workloads, services), workloadOf, assigned...)
 	s.seq++
 	return snapshot.New(snapshot.Header{Run: s.Run, Seq: s.seq, Time: now.Time}, s.Agent, fit(items)), now.Provisional
+}
+
+// readWorkloads measures them first, and then finds out what and whose they are.
+func (s *Sampler) readWorkloads(ctx context.Context) ([]snapshot.Item, []gpu.Assignment) {
+	s.cgroupCall.Start(s.workloads.Read)
+	items, ok := s.cgroupCall.Wait(ctx)
+	if s.cgroupsStuck = !ok; s.cgroupsStuck {
+		return []snapshot.Item{stuckCollector}, nil
+	}
+	items, assigned := s.containers.Describe(ctx, items)
+	s.users.Resolve(ctx, items)
+	return items, assigned
 }
 
 var stuckCollector = snapshot.Item{

@@ -2,6 +2,7 @@ package sampler
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -38,9 +39,10 @@ func TestAStuckCgroupStopsNothingElse(t *testing.T) {
 
 func TestACrowdedNodeStillSendsAValidSnapshot(t *testing.T) {
 	items := []snapshot.Item{{Key: frame.Key{Kind: snapshot.Filesystem, ID: strings.Repeat("/deep", 200)}}}
+	tags := snapshot.Facts{Name: "train", Groups: slices.Repeat([]string{"researchers"}, 64), Labels: map[string]string{"team": "vision"}}
 	for i := range 3000 {
 		for _, kind := range []frame.Kind{snapshot.GPUProcess, snapshot.Workload} {
-			items = append(items, snapshot.Item{Key: frame.Key{Kind: kind, ID: strconv.Itoa(i)}})
+			items = append(items, snapshot.Item{Key: frame.Key{Kind: kind, ID: strconv.Itoa(i)}, Facts: tags})
 		}
 	}
 	for _, id := range []string{snapshot.GPUCollector, snapshot.HostCollector, snapshot.WorkloadCollector} {
@@ -52,6 +54,7 @@ func TestACrowdedNodeStillSendsAValidSnapshot(t *testing.T) {
 	require.NoError(t, err)
 
 	assert.Len(t, s.Items(snapshot.Workload), 3000)
+	assert.Equal(t, snapshot.Facts{Name: "train", Groups: tags.Groups[:4]}, s.Items(snapshot.Workload)[0].Facts)
 	collectors := s.Items(snapshot.Collector)
 	assert.Contains(t, collectors[0].Detail, "1907 parts were left out")
 	assert.Contains(t, collectors[1].Detail, "1 parts were left out")

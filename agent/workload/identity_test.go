@@ -66,7 +66,6 @@ func FuzzProcessFiles(f *testing.F) {
 			require.NotContains(t, owner.id, "/")
 		}
 		require.Contains(t, text, parseRealUID([]byte(text)))
-		require.NotContains(t, nameInPasswd(text, "7"), ":")
 		require.LessOrEqual(t, len(parsePIDs([]byte(text))), len(strings.Fields(text)))
 	})
 }

@@ -52,7 +52,7 @@ func (m machine) remove(cgroup string) { require.NoError(m.t, os.RemoveAll(m.dir
 // read returns the workloads, which must be all of them.
 func (m machine) read() map[string]snapshot.Item {
 	m.t.Helper()
-	items := m.Read(m.t.Context())
+	items := m.Read()
 	collector := treetest.OfKind(m.t, items, snapshot.Collector)[snapshot.WorkloadCollector]
 	require.Equal(m.t, snapshot.OK, collector.State, collector.Detail)
 	return treetest.OfKind(m.t, items, snapshot.Workload)

@@ -12,7 +12,6 @@
 package workload
 
 import (
-	"context"
 	"fmt"
 	"path/filepath"
 	"sync"
@@ -29,7 +28,6 @@ type Reader struct {
 	mu         sync.Mutex
 	tree       *tree
 	files      *files
-	names      *names
 	workloads  []*workload
 	byIdentity map[identity]*workload
 	failures   int64
@@ -44,13 +42,11 @@ func NewReader(root string) *Reader {
 		foreignPIDs: hasForeignPIDs(root),
 		tree:        newTree(filepath.Join(root, "sys/fs/cgroup"), files),
 		files:       files,
-		names:       newNames(root),
 	}
 }
 
-// Read returns the Workload items and the Collector item. The only thing it
-// waits for is users' names; if ctx ends first, it gives their uids.
-func (r *Reader) Read(ctx context.Context) []snapshot.Item {
+// Read returns the Workload items, with each owner as a uid, and the Collector item.
+func (r *Reader) Read() []snapshot.Item {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 
@@ -58,17 +54,11 @@ func (r *Reader) Read(ctx context.Context) []snapshot.Item {
 	r.files.forget()
 
 	items := make([]snapshot.Item, 0, len(r.workloads)+1)
-	users := make([]string, 0, len(r.workloads))
 	for _, w := range r.workloads {
 		w.presence = r.presenceOf(w, w.count(r.files))
 		if w.listed() {
-			items = append(items, snapshot.Item{Key: w.key, Readings: w.measure(r.files)})
-			users = append(users, r.ownerOf(w))
+			items = append(items, snapshot.Item{Key: w.key, Facts: snapshot.Facts{User: r.ownerOf(w)}, Readings: w.measure(r.files)})
 		}
-	}
-	r.names.resolve(ctx, users)
-	for i, user := range users {
-		items[i].User = user
 	}
 	return append(items, r.collector(err))
 }

@@ -86,7 +86,7 @@ func TestChangesShowInTheNextRead(t *testing.T) {
 func TestIncompleteListIsNotOK(t *testing.T) {
 	m := newMachine(t)
 	collector := func() snapshot.Item {
-		return treetest.OfKind(t, m.Read(t.Context()), snapshot.Collector)[snapshot.WorkloadCollector]
+		return treetest.OfKind(t, m.Read(), snapshot.Collector)[snapshot.WorkloadCollector]
 	}
 	assert.Equal(t, snapshot.Failed, collector().State, "no directory")
 	require.NoError(t, os.MkdirAll(m.dir(""), 0o755))
@@ -163,7 +163,7 @@ func BenchmarkRead(b *testing.B) {
 			require.Len(b, m.ids(), containers)
 			b.ReportAllocs()
 			for b.Loop() {
-				m.Read(b.Context())
+				m.Read()
 			}
 		})
 	}
@@ -174,7 +174,7 @@ func BenchmarkReadThisMachine(b *testing.B) {
 	workloads := len(m.ids())
 	b.ReportAllocs()
 	for b.Loop() {
-		m.Read(b.Context())
+		m.Read()
 	}
 	b.ReportMetric(float64(workloads), "workloads")
 }

@@ -163,6 +163,10 @@ func decodeInventory(data []byte) (*Inventory, []frame.Part, error) {
 		if len(p.ID) > MaxIDBytes {
 			return nil, nil, fmt.Errorf("part %d has an id of %d bytes, and the limit is %d", i, len(p.ID), MaxIDBytes)
 		}
+		if f := &p.Facts; len(f.Groups) > MaxGroups || f.TagBytes() > MaxTagBytes {
+			return nil, nil, fmt.Errorf("part %d has %d groups and %d bytes of name, groups and labels, and the limits are %d and %d",
+				i, len(f.Groups), f.TagBytes(), MaxGroups, MaxTagBytes)
+		}
 		if i > 0 && parts[i-1].Compare(key) >= 0 {
 			return nil, nil, fmt.Errorf("part %d is repeated or out of order", i)
 		}

@@ -73,6 +73,8 @@ func TestBadMessagesAreRefused(t *testing.T) {
 		crowd = append(crowd, snapshot.Item{Key: frame.Key{Kind: snapshot.Workload, ID: strconv.Itoa(i)}})
 	}
 	long := snapshot.Item{Key: frame.Key{Kind: snapshot.Filesystem, ID: strings.Repeat("x", 513)}}
+	popular := snapshot.Item{Facts: snapshot.Facts{Groups: make([]string, 65)}}
+	wordy := snapshot.Item{Facts: snapshot.Facts{Name: "n", Labels: map[string]string{"": strings.Repeat("x", 4096)}}}
 	unordered, hasty := example(1), example(1)
 	unordered.Parts[1].Kind = snapshot.Stamp
 	hasty.Interval = 0
@@ -86,6 +88,8 @@ func TestBadMessagesAreRefused(t *testing.T) {
 		"negative":             encode(t, example(-1)),
 		"max number of":        encode(t, example(1, crowd...)),
 		"id of 513 bytes":      encode(t, example(1, long)),
+		"65 groups":            encode(t, example(1, popular)),
+		"4097 bytes of name":   encode(t, example(1, wordy)),
 		"out of order":         encode(t, unordered),
 		"interval 0s":          encode(t, hasty),
 	} {

@@ -24,9 +24,21 @@ type Facts struct {
 	User   string `cbor:"6,keyasint,omitempty"` // A workload's owner, if known.
 	Notes  Notes  `cbor:"7,keyasint,omitempty"`
 
-	Name   string            `cbor:"8,keyasint,omitempty"`  // A container's name.
+	Name   string            `cbor:"8,keyasint,omitempty"`  // A container's name, or a pod's as NAMESPACE/NAME.
 	Groups []string          `cbor:"9,keyasint,omitempty"`  // The groups of a workload's owner.
 	Labels map[string]string `cbor:"10,keyasint,omitempty"` // A container's labels.
+}
+
+// TagBytes is the size of the text that users choose: the name, groups and labels.
+func (f *Facts) TagBytes() int {
+	n := len(f.Name)
+	for _, group := range f.Groups {
+		n += len(group)
+	}
+	for key, value := range f.Labels {
+		n += len(key) + len(value)
+	}
+	return n
 }
 
 // State names what is wrong with a part, or why a collector found nothing.
@@ -61,6 +73,8 @@ const (
 	HostCollector     = "host"
 	GPUCollector      = "gpu"
 	WorkloadCollector = "workload"
+	// What engines and the kubelet say of containers and pods. Absent where there are none.
+	ContainerCollector = "container"
 )
 
 // The kinds of workload.

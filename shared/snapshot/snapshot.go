@@ -17,7 +17,9 @@ const (
 	MaxBytes    = 1<<20 - 4<<10 // Leaves room for headers in a default NATS message.
 	MaxParts    = 4096
 	MaxIDBytes  = 512
-	MaxLabels   = 64
+	MaxLabels   = 64 // Of the node, or of one part.
+	MaxGroups   = 64
+	MaxTagBytes = 4 << 10 // See Facts.TagBytes.
 	MinInterval = 100 * time.Millisecond
 	MaxInterval = 5 * time.Minute
 )

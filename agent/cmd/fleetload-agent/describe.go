@@ -22,6 +22,10 @@ func describe(s *snapshot.Snapshot) object {
 	out["gpus"] = s.GPUReports()
 	out["disks"] = each(s.Items(snapshot.Filesystem), describeFilesystem)
 	out["workloads"] = each(s.Items(snapshot.Workload), describeWorkload)
+	out["directories"] = each(s.Items(snapshot.Directory), describeDirectory)
+	for _, service := range s.Items(snapshot.Service) {
+		out["service"] = describeService(service)
+	}
 	collectors := object{}
 	for _, c := range s.Items(snapshot.Collector) {
 		collectors[c.ID] = object{"state": c.State.String(), "detail": text(c.Detail), "version": text(c.Model)}
@@ -80,10 +84,30 @@ func describeFilesystem(fs snapshot.Item) object {
 	}
 }
 
+func describeDirectory(d snapshot.Item) object {
+	use, path := snapshot.SplitDirectoryID(d.ID)
+	return object{
+		"use": use, "path": path, "state": d.State.String(), "detail": text(d.Detail),
+		"total_bytes": d.Optional(snapshot.FilesystemTotalBytes),
+		"used_bytes":  d.Optional(snapshot.FilesystemUsedBytes),
+		"free_bytes":  d.Optional(snapshot.FilesystemFreeBytes),
+	}
+}
+
+func describeService(s snapshot.Item) object {
+	return object{
+		"state": s.State.String(), "detail": text(s.Detail),
+		"requests":   s.Scaled(snapshot.ServiceRequests, 1000),
+		"writes":     s.Scaled(snapshot.ServiceWrites, 1000),
+		"generation": s.Optional(snapshot.ServiceGeneration),
+		"in_service": s.Optional(snapshot.ServiceInService),
+	}
+}
+
 func describeWorkload(w snapshot.Item) object {
 	kind, id := snapshot.SplitWorkloadID(w.ID)
 	return object{
-		"kind": kind, "id": id, "user": text(w.User),
+		"kind": kind, "id": id, "name": text(w.Name), "labels": w.Labels, "user": text(w.User), "groups": w.Groups,
 		"cpu_seconds":        w.Scaled(snapshot.WorkloadCPUMicros, microsPerSecond),
 		"cpu_limit":          limit(w.Scaled(snapshot.WorkloadCPULimit, snapshot.Whole)),
 		"throttled_periods":  w.Optional(snapshot.WorkloadThrottledPeriods),

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/fleetload/fleetload/agent/clock"
 	"github.com/fleetload/fleetload/agent/control"
 	"github.com/fleetload/fleetload/agent/courier"
 	"github.com/fleetload/fleetload/agent/host"
@@ -57,9 +56,7 @@ func (s *settings) run(ctx context.Context) error {
 	defer queue.Close()
 
 	agent := snapshot.Agent{Interval: time.Duration(s.interval), PreviousRun: folder.PreviousRun, Version: program.Version(), Labels: s.labels}
-	samples := sampler.New(sampler.Config{
-		Root: s.root, GPUChild: gpuChild, Run: folder.Run, Agent: agent, Clock: clock.New(clock.System), Log: log,
-	})
+	samples := s.newSampler(folder.Run, agent, log)
 	defer samples.Close()
 	deliveries := courier.New(courier.Config{
 		Token: t, Node: node, Run: folder.Run, PreviousRun: folder.PreviousRun,
@@ -79,13 +76,23 @@ func (s *settings) run(ctx context.Context) error {
 	samples.Sample(ctx, queue, deliveries.Offer, func() {
 		services.Go(func() { program.NotifySystemd(ctx, samples.KeepingUp) })
 		services.Go(func() {
-			if err := control.Serve(ctx, folder.Path, samples); err != nil {
+			if err := control.Serve(ctx, folder.Path, running{samples, deliveries}); err != nil {
 				log.Warn().Err(err).Msg("`release` and `doctor` cannot reach this agent until it is restarted")
 			}
 		})
 	})
 	stopDelivering()
 	return parts.Wait()
+}
+
+// running is the agent as other commands on the node reach it.
+type running struct {
+	*sampler.Sampler
+	deliveries *courier.Courier
+}
+
+func (r running) Status() control.Status {
+	return control.Status{Snapshot: r.Latest(), Refusal: r.deliveries.Refusal()}
 }
 
 // reloadToken reads the token file again, for an agent that is running as node.

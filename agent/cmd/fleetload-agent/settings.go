@@ -10,9 +10,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/fleetload/fleetload/agent/clock"
+	"github.com/fleetload/fleetload/agent/container"
+	"github.com/fleetload/fleetload/agent/host"
+	"github.com/fleetload/fleetload/agent/sampler"
+	"github.com/fleetload/fleetload/agent/service"
 	"github.com/fleetload/fleetload/shared/program"
 	"github.com/fleetload/fleetload/shared/snapshot"
 	"github.com/fleetload/fleetload/shared/subject"
@@ -22,11 +28,16 @@ import (
 // settings are the agent's. Every command takes them all, so that they can share a file.
 type settings struct {
 	tokenFile, name, aggregator string
+	kubeletSocket               string
 	root, stateDir              string
 	interval                    program.Duration
 	spoolSize                   program.Size
 	labels                      program.Pairs
 	logLevel                    *program.LogLevel
+	directories                 host.Directories
+	service                     service.Config
+
+	serviceReader *service.Reader // Set by check, if there is a service.
 }
 
 func (s *settings) addSettings(cmd *cobra.Command) {
@@ -39,9 +50,10 @@ func (s *settings) addSettings(cmd *cobra.Command) {
 	flags.Var(&s.interval, "interval", "time between snapshots")
 	flags.Var(&s.spoolSize, "spool-size", "the most that the spool may hold (default 256MiB, or 16MiB in memory)")
 	flags.Var(s.labels, "label", "a label for this node; may be repeated")
-	addRootFlag(cmd, &s.root)
+	flags.StringVar(&s.root, "root", "/", "read proc/ and sys/ under this `DIR`")
+	flags.StringVar(&s.kubeletSocket, "kubelet-socket", container.KubeletSocket, "`PATH` of the kubelet's pod-resources socket, under --root")
 	s.logLevel = program.AddLogLevel(cmd)
-	program.Configurable(cmd, nil)
+	program.Configurable(cmd, program.Sections{"directories": &s.directories, "service": &s.service})
 
 	config, usual := flags.Lookup("config"), configPath("agent.yaml")
 	config.Usage += " (default " + usual + ", if it exists)"
@@ -60,9 +72,28 @@ func (s *settings) check() error {
 		return fmt.Errorf("there are %d labels, and the limit is %d", len(s.labels), snapshot.MaxLabels)
 	case s.spoolSize != 0 && s.spoolSize < 1<<20:
 		return fmt.Errorf("spool-size is %s: set it to 1MiB or more", &s.spoolSize)
-	default:
-		return checkRoot(s.root)
 	}
+	if _, err := os.ReadDir(s.root); err != nil {
+		return fmt.Errorf("--root must be a folder that can be read: %w", err)
+	}
+	if err := s.directories.Check(); err != nil {
+		return fmt.Errorf("directories: %w", err)
+	}
+	if s.service != (service.Config{}) {
+		var err error
+		if s.serviceReader, err = service.NewReader(s.service); err != nil {
+			return fmt.Errorf("service: %w", err)
+		}
+	}
+	return nil
+}
+
+// newSampler needs settings that have been checked.
+func (s *settings) newSampler(run uint64, agent snapshot.Agent, log zerolog.Logger) *sampler.Sampler {
+	return sampler.New(sampler.Config{
+		Root: s.root, GPUChild: gpuChild, Run: run, Agent: agent, Clock: clock.New(clock.System), Log: log,
+		KubeletSocket: s.kubeletSocket, Directories: s.directories, Service: s.serviceReader,
+	})
 }
 
 // loadToken is resolve for the token in the token file.
@@ -91,17 +122,6 @@ func (s *settings) resolve(t token.Token) (token.Token, string, error) {
 	}
 	t.NATS = cmp.Or(s.aggregator, t.NATS)
 	return t, name, nil
-}
-
-func addRootFlag(cmd *cobra.Command, root *string) {
-	cmd.Flags().StringVar(root, "root", "/", "read proc/ and sys/ under this `DIR`")
-}
-
-func checkRoot(root string) error {
-	if _, err := os.ReadDir(root); err != nil {
-		return fmt.Errorf("--root must be a folder that can be read: %w", err)
-	}
-	return nil
 }
 
 // showOnly leaves out of a command's help the settings that it accepts and ignores.
