@@ -5,20 +5,29 @@ import (
 	"testing"
 )
 
-// Docker is a box with a Docker engine.
-type Docker struct{ *Box }
+// Engine is a box with a container engine.
+type Engine struct {
+	*Box
+	client string
+}
 
 // StartDocker returns once the engine is ready.
-func StartDocker(tb testing.TB) Docker {
+func StartDocker(tb testing.TB) Engine {
 	tb.Helper()
-	return Docker{up(tb, "containers.sh")}
+	return Engine{up(tb, "containers.sh"), "docker"}
+}
+
+// StartPodman returns once the engine is ready.
+func StartPodman(tb testing.TB) Engine {
+	tb.Helper()
+	return Engine{up(tb, "containers-podman.sh"), "podman"}
 }
 
 // Run starts a container on a shell script, with flags for `docker run`, and returns its id.
-func (d Docker) Run(script string, flags ...string) string {
-	d.tb.Helper()
-	return d.Output(slices.Concat(
-		[]string{"docker", "run", "--detach", "--pull", "never", "--network", "none"}, flags,
+func (e Engine) Run(script string, flags ...string) string {
+	e.tb.Helper()
+	return e.Output(slices.Concat(
+		[]string{e.client, "run", "--detach", "--pull", "never", "--network", "none"}, flags,
 		[]string{"rig/busybox", "sh", "-c", script},
 	)...)
 }

@@ -1,22 +1,26 @@
 #!/usr/bin/env bash
-# Debian's Docker in a box, with one image, rig/busybox. It touches no firewall,
-# route or bridge, and pulls nothing. See box.sh for the commands.
+# Debian's Docker in a box, with one image, rig/busybox, and one user, ada. It touches
+# no firewall, route or bridge, and pulls nothing. See box.sh for the commands.
 source "$(dirname "$0")/box.sh"
+source "$(dirname "$0")/containers-common.sh"
 
 PACKAGES=(docker.io runc busybox-static)
 
 start() {
   mount -t tmpfs tmpfs /opt # containerd would make /opt/containerd on the host.
   echo '{"deprecated-key-path": "/run/key.json"}' >/run/daemon.json # And dockerd, /etc/docker/key.json.
-  dockerd --config-file /run/daemon.json --data-root "$DIR/data" --log-level warn \
+  install -D /bin/true /run/bin/nvidia-container-runtime-hook # Docker accepts --gpus if it finds this.
+  PATH=/run/bin:$PATH dockerd --config-file /run/daemon.json --data-root "$DIR/data" --log-level warn \
     --iptables=false --ip6tables=false --ip-forward=false --ip-masq=false --bridge=none \
     --exec-opt native.cgroupdriver=cgroupfs &
   await 60 docker version
+  busybox_image | docker import - rig/busybox
 
-  mkdir -p /run/image/bin
-  cp /bin/busybox /run/image/bin/
-  chroot /run/image /bin/busybox --install -s /bin
-  tar -C /run/image -c . | docker import - rig/busybox
+  mkdir -p /run/home/ada
+  { cat /etc/passwd; echo 'ada:x:42001:42001::/run/home/ada:/bin/sh'; } >/run/passwd
+  { cat /etc/group; echo 'vision:x:42001:'; } >/run/group
+  mount --bind /run/passwd /etc/passwd
+  mount --bind /run/group /etc/group
 }
 
 # The developer's own settings must not lead to another engine.

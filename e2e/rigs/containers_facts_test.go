@@ -1,0 +1,67 @@
+//go:build e2e
+
+package rigs_test
+
+import (
+	"encoding/json"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/fleetload/fleetload/agent/gpu/nvmltest"
+	"github.com/fleetload/fleetload/e2e/harness"
+	"github.com/fleetload/fleetload/e2e/rigs"
+)
+
+// container is a workload as `once` prints it.
+type container struct {
+	Name, User  string
+	Groups      []string
+	Labels      map[string]string
+	CPULimit    float64 `json:"cpu_limit"`
+	MemoryLimit int64   `json:"memory_limit_bytes"`
+	GPUsHeld    float64 `json:"gpus_held"`
+}
+
+const secret = "hunter2"
+
+// containersIn returns what an agent with two GPUs finds, which must not include the secret.
+func containersIn(t *testing.T, engine rigs.Engine) []container {
+	t.Helper()
+	driver := []string{"env", "LD_LIBRARY_PATH=" + nvmltest.Build(t, nvmltest.Complete)}
+	text := engine.Output(slices.Concat(driver, harness.Command(t, "fleetload-agent", "once").Args)...)
+	assert.NotContains(t, text, secret)
+	var output struct{ Workloads []container }
+	require.NoError(t, json.Unmarshal([]byte(text), &output))
+	return output.Workloads
+}
+
+func TestDockerContainersHaveNamesOwnersAndGPUs(t *testing.T) {
+	docker := rigs.StartDocker(t)
+	const script = "sleep 600 # " + secret
+	docker.Run(script, "--name", "labelled", "--label", "fleetload.user=ada", "--gpus", "all", "--env", "KEY="+secret, "--cpus", "0.5", "-m", "64m")
+	docker.Run(script, "--name", "as-ada", "--user", "42001", "--gpus", "device=1")
+	docker.Run(script, "--name", "at-home", "--volume", "/run/home/ada:/work")
+	docker.Run(script, "--name", "unowned", "--label", "team=speech")
+
+	groups := []string{"vision"}
+	assert.ElementsMatch(t, []container{
+		{
+			Name: "labelled", User: "ada", Groups: groups, Labels: map[string]string{"fleetload.user": "ada"},
+			CPULimit: 0.5, MemoryLimit: 64 << 20, GPUsHeld: 1.5,
+		},
+		{Name: "as-ada", User: "ada", Groups: groups, Labels: map[string]string{}, GPUsHeld: 0.5},
+		{Name: "at-home", User: "ada", Groups: groups, Labels: map[string]string{}},
+		{Name: "unowned", Labels: map[string]string{"team": "speech"}},
+	}, containersIn(t, docker))
+}
+
+func TestPodmanContainersHaveNamesOwnersAndGPUs(t *testing.T) {
+	podman := rigs.StartPodman(t)
+	podman.Run("sleep 600 # "+secret, "--name", "train", "--label", "fleetload.user=ci", "--device", "nvidia.com/gpu=1", "--cpus", "0.5", "-m", "64m")
+	assert.Equal(t, []container{
+		{Name: "train", User: "ci", Labels: map[string]string{"fleetload.user": "ci"}, CPULimit: 0.5, MemoryLimit: 64 << 20, GPUsHeld: 1},
+	}, containersIn(t, podman))
+}
