@@ -143,6 +143,8 @@ func (s *Sampler) stamp(uptime int64, losses spool.Losses) snapshot.Item {
 	span := s.Agent.Interval.Milliseconds()
 	if s.seq > 0 {
 		span = min(uptime-s.uptime, 2*span)
+	} else if s.Agent.PreviousRun != 0 {
+		span *= 2 // A restart is a pause of unknown length. History cuts off any overlap.
 	}
 	s.uptime = uptime
 

@@ -3,6 +3,7 @@ package workload
 import (
 	"bytes"
 	"math"
+	"strings"
 
 	"github.com/fleetload/fleetload/agent/host/kernfile"
 	"github.com/fleetload/fleetload/shared/snapshot"
@@ -55,6 +56,12 @@ func (w *workload) limit(f *files, c controller) limit {
 	var largest limit
 	for _, g := range w.sources[c].cgroups {
 		effective := g.limit(f, c)
+		for _, child := range g.children {
+			// crun puts the processes, and their limits, one level down.
+			if g.isPodmanScope() && strings.HasSuffix(child.dir, "/container") {
+				effective = effective.tighten(child.limit(f, c))
+			}
+		}
 		for above := g.parent; inherits && above != g.hierarchy.root; above = above.parent {
 			effective = effective.tighten(above.limit(f, c))
 		}

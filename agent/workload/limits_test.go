@@ -66,3 +66,17 @@ func FuzzLimits(f *testing.F) {
 		}
 	})
 }
+
+func TestPodmanLimitsOneLevelDown(t *testing.T) {
+	const scope = "machine.slice/libpod-<id>.scope"
+	m := newMachine(t)
+	m.write(scope, treetest.Files{"cpu.max": "max 100000\n", "memory.max": "max\n"})
+	assert.Equal(t, snapshot.Unlimited, m.value("podman/<id>", snapshot.WorkloadMemoryLimitBytes))
+
+	m.write(scope+"/container", treetest.Files{"cpu.max": "25000 100000\n", "memory.max": "1000\n"})
+	assert.Equal(t, snapshot.Whole/4, m.value("podman/<id>", snapshot.WorkloadCPULimit))
+	assert.Equal(t, 1000, m.value("podman/<id>", snapshot.WorkloadMemoryLimitBytes))
+
+	m.write(scope+"/container", treetest.Files{"memory.max": "2000\n"})
+	assert.Equal(t, 2000, m.value("podman/<id>", snapshot.WorkloadMemoryLimitBytes))
+}

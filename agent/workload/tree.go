@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/fleetload/fleetload/shared/snapshot"
 )
 
 // cgroup is one directory of a hierarchy.
@@ -27,10 +29,15 @@ type cgroup struct {
 	limits [controllerCount]cachedLimit
 }
 
-// followed reports whether g's children matter for as long as it lives: either
-// they may be workloads, or they count OOM kills that g does not.
+// followed reports whether g's children matter for as long as it lives: they
+// may be workloads, count OOM kills that g does not, or have its limits.
 func (g *cgroup) followed() bool {
-	return g.owner.admitsOthers() || g.hierarchy.v1 && g.hierarchy.serves[memory]
+	return g.owner.admitsOthers() || g.hierarchy.v1 && g.hierarchy.serves[memory] || g.isPodmanScope()
+}
+
+// isPodmanScope reports whether g is the topmost cgroup of a Podman container.
+func (g *cgroup) isPodmanScope() bool {
+	return g.owner.kind == snapshot.Podman && g.parent.owner != g.owner
 }
 
 // tree mirrors sys/fs/cgroup, and lists a directory again only when it changes.
