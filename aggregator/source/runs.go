@@ -8,7 +8,7 @@ import (
 )
 
 // runChanges is changes for allocations. It reuses the list.
-func (s *sent) runChanges(seen []record.Allocation, lastSeen, now time.Time, bad *rejects) []record.Allocation {
+func (s *sent) runChanges(seen []record.Allocation, at moments, bad *rejects) []record.Allocation {
 	changes, unreadable := seen[:0], map[string]bool{}
 	for i := range seen {
 		a := &seen[i]
@@ -17,15 +17,11 @@ func (s *sent) runChanges(seen []record.Allocation, lastSeen, now time.Time, bad
 			unreadable[a.ID] = true
 			continue
 		}
-		was := s.runs[keyOfRun(a)]
-		if was == nil {
-			was = &sighting[record.Allocation]{}
-			s.runs[keyOfRun(a)] = was
-		}
+		was := s.sightingOf(a)
 		if was.poll = s.poll; past && !a.Updated.After(was.record.Updated) {
 			continue
 		}
-		if supersede(&was.record, a, now) {
+		if supersede(&was.record, a, at.now) {
 			changes = append(changes, *a)
 		}
 	}
@@ -33,14 +29,31 @@ func (s *sent) runChanges(seen []record.Allocation, lastSeen, now time.Time, bad
 		switch a := &was.record; {
 		case was.poll == s.poll || unreadable[key.id]:
 		case !a.State.Ended():
-			a.Updated = after(a.Updated, lastSeen)
+			a.Updated = after(a.Updated, at.lastSeen)
 			a.State, a.Reason, a.Ended = record.Killed, Vanished, later(a.Updated, a.Started)
 			changes = append(changes, *a)
-		case a.Reason != Vanished || now.Sub(a.Ended) > overlap:
-			delete(s.runs, key) // One that has just vanished is kept, since its true end may yet come.
+		case a.Reason != Vanished || a.Ended.Before(at.settled):
+			delete(s.runs, key) // One that has vanished is kept while its true end may yet come.
 		}
 	}
 	return changes
+}
+
+// sightingOf returns what was sent of a run, which is empty for a new one.
+func (s *sent) sightingOf(a *record.Allocation) *sighting[record.Allocation] {
+	was := s.runs[keyOfRun(a)]
+	if was != nil {
+		return was
+	}
+	// An import may have opened the run without saying when it was submitted.
+	imported := keyOfRun(&record.Allocation{ID: a.ID})
+	if was = s.runs[imported]; was != nil && (was.record.State.Waits() || was.record.Started.Equal(a.Started)) {
+		delete(s.runs, imported)
+	} else {
+		was = &sighting[record.Allocation]{}
+	}
+	s.runs[keyOfRun(a)] = was
+	return was
 }
 
 // history returns the records to send of those from an archive. It reuses the list,

@@ -51,45 +51,52 @@ func index[K comparable, T any](records []T, key func(*T) K) map[K]*sighting[T] 
 	return known
 }
 
+// moments are the times that a poll's changes are judged by.
+type moments struct {
+	settled  time.Time // No more news will come of what ended before this.
+	lastSeen time.Time // The poll before.
+	now      time.Time
+}
+
 // changes returns the records that bring the aggregator up to date with a poll, and
-// takes them as sent. What the poll lacks is ended at lastSeen, the poll before it.
-func (s *sent) changes(ctx context.Context, seen record.Batch, lastSeen, now time.Time) record.Batch {
+// takes them as sent. What the poll lacks is ended when it was last seen.
+func (s *sent) changes(ctx context.Context, seen record.Batch, at moments) record.Batch {
 	s.poll++
 	var bad rejects
 	defer bad.log(ctx)
 	return record.Batch{
-		Queues:      s.queueChanges(seen.Queues, lastSeen, now, &bad),
-		Nodes:       s.nodeChanges(seen.Nodes, lastSeen, now, &bad),
-		Allocations: s.runChanges(seen.Allocations, lastSeen, now, &bad),
+		Queues:      s.queueChanges(seen.Queues, at, &bad),
+		Nodes:       s.nodeChanges(seen.Nodes, at, &bad),
+		Allocations: s.runChanges(seen.Allocations, at, &bad),
 	}
 }
 
-func (s *sent) queueChanges(seen []record.Queue, lastSeen, now time.Time, bad *rejects) (changes []record.Queue) {
+func (s *sent) queueChanges(seen []record.Queue, at moments, bad *rejects) (changes []record.Queue) {
 	for _, q := range seen {
 		q.Cluster = s.cluster
 		ok := bad.accepts("queue", q.Queue, q.Normalize())
-		if note(s.queues, keyOfQueue(&q), &q, ok, s.poll, now, func(q *record.Queue) *time.Time { return &q.Updated }) {
+		if note(s.queues, keyOfQueue(&q), &q, ok, s.poll, at.now, func(q *record.Queue) *time.Time { return &q.Updated }) {
 			changes = append(changes, q)
 		}
 	}
 	for _, q := range takeMissing(s.queues, s.poll) {
-		q.Removed, q.Updated = true, after(q.Updated, lastSeen)
+		q.Removed, q.Updated = true, after(q.Updated, at.lastSeen)
 		changes = append(changes, q)
 	}
 	return changes
 }
 
-func (s *sent) nodeChanges(seen []record.Node, lastSeen, now time.Time, bad *rejects) (changes []record.Node) {
+func (s *sent) nodeChanges(seen []record.Node, at moments, bad *rejects) (changes []record.Node) {
 	for _, n := range seen {
 		n.Cluster = s.cluster
-		name := n.Name
+		name := n.Name // Normalize clears one that is not valid.
 		ok := bad.accepts("node", name, n.Normalize())
-		if note(s.nodes, keyOfNode(&n), &n, ok, s.poll, now, func(n *record.Node) *time.Time { return &n.Updated }) {
+		if note(s.nodes, keyOfNode(&n), &n, ok, s.poll, at.now, func(n *record.Node) *time.Time { return &n.Updated }) {
 			changes = append(changes, n)
 		}
 	}
 	for _, n := range takeMissing(s.nodes, s.poll) {
-		n.State, n.Reason, n.Updated = record.Removed, "", after(n.Updated, lastSeen)
+		n.State, n.Reason, n.Updated = record.Removed, "", after(n.Updated, at.lastSeen)
 		changes = append(changes, n)
 	}
 	return changes

@@ -103,6 +103,9 @@ func (s *Source) resume(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("ask where to carry on: %w", err)
 	}
+	if r, ok := s.Scheduler.(Resumer); ok {
+		r.Resume(known)
+	}
 	s.sent, s.heard, s.watermark = newSent(s.Cluster, known.Open), known.Heard, known.Watermark
 	if s.watermark.IsZero() {
 		s.watermark = time.Now().Add(-s.Backfill)
@@ -123,7 +126,7 @@ func (s *Source) look(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.publish(ctx, s.sent.changes(ctx, seen, s.heard, now)); err != nil {
+	if err := s.publish(ctx, s.sent.changes(ctx, seen, moments{s.watermark.Add(-overlap), s.heard, now})); err != nil {
 		return err
 	}
 	if err := s.report(ctx, record.Poll{Watermark: watermark}); err != nil {

@@ -98,9 +98,6 @@ func (p *parser) resources(a *record.Allocation) {
 			addGPUs(a, parseGRES(p.row[c]))
 		}
 	}
-	if a.State == record.Suspended {
-		a.Resources[resource.CPU] = 0 // Other jobs have them. It keeps its memory and GPUs.
-	}
 }
 
 func addGPUs(a *record.Allocation, t tres) {

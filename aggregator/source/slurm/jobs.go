@@ -52,14 +52,22 @@ func (s *scheduler) readQueue(ctx context.Context, since time.Time) (jobs []reco
 			r[nodeList] = "None assigned"
 		}
 		a, err := r.allocation(time.UTC)
-		if a.State != record.Suspended { // The first suspension began where the time used stopped.
+		switch {
+		case err != nil:
+			a = record.Allocation{ID: a.ID} // So that it is refused, and not taken to have ended.
+		case a.State.Ended() && a.Ended.Before(since):
+			return nil
+		case a.State.Ended() || a.State.Waits():
+		case a.State == record.Suspended:
+			var before record.Allocation
+			before, a = suspension(a)
+			jobs = append(jobs, before)
+		case !absent(r[resized]):
+			a.Updated = a.Started.Add(nextRunDelay)
+		default:
 			a.Updated = time.Time{}
 		}
-		if err != nil {
-			jobs = append(jobs, record.Allocation{ID: a.ID}) // So that it is refused, and not taken to have ended.
-		} else if !a.State.Ended() || !a.Ended.Before(since) {
-			jobs = append(jobs, a)
-		}
+		jobs = append(jobs, a)
 		return err
 	}, "squeue", "--local", "--all", "--array", "--states=all", "--noheader", "--noconvert", "--Format="+strings.Join(format, ","))
 	return jobs, err
@@ -80,6 +88,9 @@ func (s *scheduler) readEnded(ctx context.Context, from time.Time, to string) (j
 	}
 	gathered := runs{zone: time.UTC}
 	keep := func(a record.Allocation) error {
+		if !a.Ended.IsZero() {
+			a.Updated = a.Ended.Add(finalDelay)
+		}
 		jobs = append(jobs, a)
 		return nil
 	}

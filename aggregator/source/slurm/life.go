@@ -3,9 +3,20 @@ package slurm
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/fleetload/fleetload/shared/record"
+	"github.com/fleetload/fleetload/shared/resource"
+)
+
+// Records order by their time, and Slurm's times are whole seconds. These delays put those of one second in order.
+const (
+	// The database's word on how a run ended follows the controller's, and an export's, which may say less.
+	finalDelay = 100 * time.Millisecond
+	// A requeued or resized job's next run follows the end of its last.
+	nextRunDelay = 500 * time.Millisecond
 )
 
 // life reads a job's state and times. A missing start or end follows from the time elapsed.
@@ -37,6 +48,9 @@ func (p *parser) life(a *record.Allocation, zone *time.Location) {
 	switch {
 	case a.State.Waits(): // Its times are only expected.
 		a.Started, a.Ended, a.Reason = time.Time{}, time.Time{}, p.text(reason)
+		if !a.Submitted.IsZero() {
+			a.Updated = a.Submitted.Add(nextRunDelay)
+		}
 	case p.row[nodeList] == "None assigned" && !a.Ended.IsZero():
 		a.Started = time.Time{}
 	case a.Started.IsZero():
@@ -44,9 +58,21 @@ func (p *parser) life(a *record.Allocation, zone *time.Location) {
 		a.Ended = a.Started.Add(span)
 	case a.State.Ended() || a.State == "" && !a.Ended.IsZero():
 		a.Started, a.Ended = acrossClockChange(a.Started, a.Ended, span)
+	case a.State == record.Suspended: // Exact for a first suspension, as the time elapsed stands still in one.
+		a.Ended, a.Updated = time.Time{}, a.Started.Add(ran)
 	default:
 		a.Ended, a.Updated = time.Time{}, a.Started.Add(span)
 	}
+}
+
+// suspension returns the records of a job that is suspended: as it ran, and as it is.
+// Other jobs have its CPUs, and it keeps its memory and GPUs.
+func suspension(a record.Allocation) (before, now record.Allocation) {
+	before, now = a, a
+	before.State, before.Updated = record.Running, a.Started
+	now.Resources, now.Nodes, now.Labels = maps.Clone(a.Resources), slices.Clone(a.Nodes), maps.Clone(a.Labels)
+	delete(now.Resources, resource.CPU)
+	return before, now
 }
 
 // acrossClockChange settles local times from the hour that repeats when clocks go back,

@@ -86,6 +86,13 @@ func (g *runs) finish(yield func(record.Allocation) error) error {
 		}
 		a.PeakUse = g.peak
 	}
+	if a.State == record.Suspended {
+		before, now := suspension(a)
+		if err := yield(before); err != nil {
+			return err
+		}
+		return yield(now)
+	}
 	array, ranges, isRange := strings.Cut(a.ID, "_[")
 	ranges, closed := strings.CutSuffix(ranges, "]")
 	if !isRange || !closed || strings.Contains(ranges, "...") { // By default sacct cuts a long list short.
