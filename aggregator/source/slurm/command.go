@@ -60,11 +60,11 @@ func runCommand(ctx context.Context, read func(io.Reader) error, command ...stri
 // environment fixes the format of times, and drops the variables that would hide jobs or choose another cluster.
 func environment() []string {
 	kept := slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return slices.ContainsFunc([]string{"SQUEUE_", "SACCT_", "SCONTROL_", "SLURM_CLUSTERS="}, func(prefix string) bool {
+		return slices.ContainsFunc([]string{"SQUEUE_", "SACCT_", "SCONTROL_", "SLURM_CLUSTERS=", "SLURM_BITSTR_LEN="}, func(prefix string) bool {
 			return strings.HasPrefix(variable, prefix)
 		})
 	})
-	return append(kept, "TZ=UTC", "LC_ALL=C", "SLURM_TIME_FORMAT=%s", "SLURM_BITSTR_LEN=0")
+	return append(kept, "TZ=UTC", "LC_ALL=C", "SLURM_TIME_FORMAT=%s")
 }
 
 func formatTime(t time.Time) string {

@@ -57,6 +57,8 @@ func (s *scheduler) readQueue(ctx context.Context, since time.Time) (jobs []reco
 			a = record.Allocation{ID: a.ID} // So that it is refused, and not taken to have ended.
 		case a.State.Ended() && a.Ended.Before(since):
 			return nil
+		case a.State.Ended() && a.Started.IsZero() && s.site.accounting: // Here a cancelled array looks like a plain job.
+			return nil
 		case a.State.Ended() || a.State.Waits():
 		case a.State == record.Suspended:
 			var before record.Allocation

@@ -73,8 +73,8 @@ func (g *runs) notePeaks(p *parser) {
 
 var measured = map[string]resource.Name{"mem": resource.Memory, "gres/gpumem": resource.GPUMemory}
 
-// finish yields the job, or each of its tasks if it is the part of an array that never started.
-// Use is known only once a run has ended, and zero means that Slurm did not measure it.
+// finish yields the job's records. Its use is known only once it has ended,
+// and zero means that Slurm did not measure it.
 func (g *runs) finish(yield func(record.Allocation) error) error {
 	a := g.job
 	if g.job.ID = ""; a.ID == "" {
@@ -93,9 +93,19 @@ func (g *runs) finish(yield func(record.Allocation) error) error {
 		}
 		return yield(now)
 	}
-	array, ranges, isRange := strings.Cut(a.ID, "_[")
+	if strings.Contains(a.ID, "_[") {
+		return yieldTasks(a, yield)
+	}
+	return yield(a)
+}
+
+// yieldTasks yields each task that a row such as 123_[1-20%2] says is waiting. A cancelled range
+// stays one record, since the database may still list tasks in it that had started.
+func yieldTasks(a record.Allocation, yield func(record.Allocation) error) error {
+	array, ranges, _ := strings.Cut(a.ID, "_[")
 	ranges, closed := strings.CutSuffix(ranges, "]")
-	if !isRange || !closed || strings.Contains(ranges, "...") { // By default sacct cuts a long list short.
+	if !a.State.Waits() || !closed || strings.Contains(ranges, "...") { // By default sacct cuts a long list short.
+		a.ID = a.ID[:min(len(a.ID), record.MaxNameBytes)]
 		return yield(a)
 	}
 	ranges, _, _ = strings.Cut(ranges, "%")
