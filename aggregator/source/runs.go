@@ -9,6 +9,9 @@ import (
 
 // runChanges is changes for allocations. It reuses the list.
 func (s *sent) runChanges(seen []record.Allocation, at moments, bad *rejects) []record.Allocation {
+	if len(s.runs) == 0 {
+		s.runs = make(map[runKey]*sighting[record.Allocation], len(seen))
+	}
 	changes, unreadable := seen[:0], map[string]bool{}
 	for i := range seen {
 		a := &seen[i]

@@ -3,6 +3,7 @@ package slurm
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -16,7 +17,7 @@ func (r *row) id() string { return cmp.Or(r[jobID], r[jobIDRaw]) }
 
 // allocation translates a job's row. Its ID is the one that users see, since that is in
 // nearly every export, and an array's task has it while it waits. Its Job is the raw id.
-func (r *row) allocation(zone *time.Location) (record.Allocation, error) {
+func (r *row) allocation(zone *time.Location, shared *memo) (record.Allocation, error) {
 	p := parser{row: r}
 	a := record.Allocation{
 		ID: r.id(), Job: r[jobIDRaw], Cluster: r[cluster], Name: r[jobName], User: cmp.Or(r[user], r[uid]), Queue: queueName(p.text(account)),
@@ -24,10 +25,10 @@ func (r *row) allocation(zone *time.Location) (record.Allocation, error) {
 	}
 	a.Partition, _, _ = strings.Cut(r[partition], ",") // A waiting job may name several.
 	if name := p.text(qos); name != "" {
-		a.Labels = map[string]string{"qos": name}
+		a.Labels = shared.labelsFor(name)
 	}
 	p.life(&a, zone)
-	p.resources(&a)
+	p.resources(&a, shared)
 	if !a.Started.IsZero() {
 		a.Nodes = parse(&p, nodeList, parseHosts)
 		if cgroup := cmp.Or(p.text(originalSLUID), p.text(sluid), r[jobIDRaw]); cgroup != "" {
@@ -75,16 +76,22 @@ func (p *parser) units(c column, unit time.Duration) time.Duration {
 	return time.Duration(min(p.count(c), maxSeconds/int64(unit/time.Second))) * unit
 }
 
-func (p *parser) resources(a *record.Allocation) {
+func (p *parser) resources(a *record.Allocation, shared *memo) {
 	source := allocTRES
 	if p.text(allocTRES) == "" {
 		source = reqTRES
 	}
-	t := parse(p, source, parseTRES)
+	t := parse(p, source, shared.parseTRES)
 	a.Resources, a.GPUModel = t.total(), t.model()
+	if shared == nil { // Only an export has the older columns.
+		p.olderResources(a, source == reqTRES)
+	}
+}
 
+// olderResources fills in what the trackable resources leave out.
+func (p *parser) olderResources(a *record.Allocation, requested bool) {
 	// A job may be given more CPUs than it asked for, as on a node that it has to itself.
-	if cpus := p.count(allocCPUS); cpus > 0 && source == reqTRES {
+	if cpus := p.count(allocCPUS); cpus > 0 && requested {
 		a.Resources[resource.CPU] = cpus * resource.Milli
 	}
 	if cpus := p.count(reqCPUS); cpus > 0 && a.Resources[resource.CPU] == 0 {
@@ -102,7 +109,8 @@ func (p *parser) resources(a *record.Allocation) {
 
 func addGPUs(a *record.Allocation, t tres) {
 	if gpus := t.amounts[resource.GPU]; gpus > 0 {
-		a.Resources[resource.GPU], a.GPUModel = gpus, t.model()
+		a.Resources, a.GPUModel = maps.Clone(a.Resources), t.model()
+		a.Resources[resource.GPU] = gpus
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,6 +35,7 @@ var endedColumns = []column{
 
 // readQueue returns the jobs that the controller knows, apart from those that ended before a time.
 func (s *scheduler) readQueue(ctx context.Context, since time.Time) (jobs []record.Allocation, err error) {
+	jobs = make([]record.Allocation, 0, s.listed+s.listed/16)
 	l := listing{delimiter: newDelimiter()}
 	var format []string
 	for _, f := range queueFields {
@@ -51,7 +53,7 @@ func (s *scheduler) readQueue(ctx context.Context, since time.Time) (jobs []reco
 		if r[nodeList] == "" && r[state] != "COMPLETING" { // Whose list shrinks as its nodes are cleaned.
 			r[nodeList] = "None assigned"
 		}
-		a, err := r.allocation(time.UTC)
+		a, err := r.allocation(time.UTC, &s.shared)
 		switch {
 		case err != nil:
 			a = record.Allocation{ID: a.ID} // So that it is refused, and not taken to have ended.
@@ -68,6 +70,9 @@ func (s *scheduler) readQueue(ctx context.Context, since time.Time) (jobs []reco
 			a.Updated = a.Started.Add(nextRunDelay)
 		default:
 			a.Updated = time.Time{}
+		}
+		if len(jobs) == cap(jobs) {
+			jobs = slices.Grow(jobs, len(jobs)) // Left to itself, append would copy a long list many times.
 		}
 		jobs = append(jobs, a)
 		return err
@@ -88,7 +93,7 @@ func (s *scheduler) readEnded(ctx context.Context, from time.Time, to string) (j
 			l.columns, format = append(l.columns, c), append(format, columnNames[c])
 		}
 	}
-	gathered := runs{zone: time.UTC}
+	gathered := runs{zone: time.UTC, shared: &s.shared}
 	keep := func(a record.Allocation) error {
 		if !a.Ended.IsZero() {
 			a.Updated = a.Ended.Add(finalDelay)
@@ -121,6 +126,7 @@ func newDelimiter() string { return "~" + rand.Text()[:6] }
 // readRows visits each row that a command prints. Rows that cannot be read are counted
 // in the log, and are an error only if there are no others.
 func (s *scheduler) readRows(ctx context.Context, l *listing, visit func(*row) error, command ...string) error {
+	s.shared.trim()
 	return s.run(ctx, func(output io.Reader) error {
 		var (
 			r          row

@@ -17,7 +17,8 @@ const maxTasks = 4_000_001
 
 // runs gathers sacct's rows into allocations. Steps follow their job, and add only what they used.
 type runs struct {
-	zone *time.Location
+	zone   *time.Location
+	shared *memo
 
 	job             record.Allocation // It has no ID if there is none.
 	jobCPU, stepCPU time.Duration
@@ -28,12 +29,12 @@ func (r *row) isStep() bool { return strings.Contains(strings.ReplaceAll(r.id(),
 
 // begin starts on a job. The one before must have been finished.
 func (g *runs) begin(r *row) error {
-	a, err := r.allocation(g.zone)
+	a, err := r.allocation(g.zone, g.shared)
 	if err != nil {
 		return err
 	}
 	p := parser{row: r}
-	*g = runs{zone: g.zone, job: a, jobCPU: p.cpuTime()}
+	g.job, g.jobCPU, g.stepCPU, g.peak = a, p.cpuTime(), 0, nil
 	g.notePeaks(&p) // Some tools fold the steps into the job's row.
 	return p.err
 }

@@ -30,6 +30,8 @@ type scheduler struct {
 	site       site
 	accounts   accounts
 	placements map[runID]placement // Of the runs in the last poll.
+	listed     int                 // How many records that had.
+	shared     memo
 }
 
 // runID tells a job's runs apart. A requeue or a resize changes the time of submission.
@@ -72,6 +74,7 @@ func (s *scheduler) Poll(ctx context.Context, since time.Time) (record.Batch, er
 		return record.Batch{}, err
 	}
 	s.accounts.file(jobs)
+	s.listed = len(jobs)
 	return record.Batch{Allocations: jobs, Nodes: nodes, Queues: s.accounts.queues}, nil
 }
 

@@ -65,7 +65,9 @@ func (r *replay) edit(t *testing.T, name, old, replacement string) {
 	r.replies[name] = strings.ReplaceAll(r.replies[name], old, replacement)
 }
 
-func (r *replay) scheduler() *scheduler { return &scheduler{run: r.run, order: gpuOrder{name: pciOrder}} }
+func (r *replay) scheduler() *scheduler {
+	return &scheduler{run: r.run, order: gpuOrder{name: pciOrder}}
+}
 
 func poll(t *testing.T, s *scheduler) record.Batch {
 	t.Helper()

@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -109,8 +110,10 @@ func (t *tres) total() resource.Vector {
 
 // model names the type of the GPUs, or each if they are mixed.
 func (t *tres) model() string {
-	slices.Sort(t.models)
-	return strings.Join(slices.Compact(t.models), ",")
+	if len(t.models) < 2 {
+		return cmp.Or(t.models...)
+	}
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(t.models))), ",")
 }
 
 // customName spells a name such as license/ansys@server as a resource's.
