@@ -40,6 +40,16 @@ func (l Load) Get(d Dimension) (float64, bool) { return l.ratios[d], l.known[d] 
 // Set makes a dimension known.
 func (l *Load) Set(d Dimension, ratio float64) { l.ratios[d], l.known[d] = ratio, true }
 
+// Or returns l with its unknown dimensions taken from other.
+func (l Load) Or(other Load) Load {
+	for d := range Dimensions {
+		if !l.known[d] {
+			l.ratios[d], l.known[d] = other.ratios[d], other.known[d]
+		}
+	}
+	return l
+}
+
 // MarshalJSON writes every dimension, with null for the unknown.
 func (l Load) MarshalJSON() ([]byte, error) {
 	data := make([]byte, 0, 96)

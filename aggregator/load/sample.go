@@ -64,7 +64,7 @@ func (s Step) Sample() Sample {
 	return sample
 }
 
-// Needs returns the columns that Sample reads from parts of a kind.
+// Needs returns the columns that Sample and Service read from parts of a kind.
 func Needs(kind frame.Kind) frame.ColumnSet {
 	switch kind {
 	case snapshot.Stamp:
@@ -75,6 +75,8 @@ func Needs(kind frame.Kind) frame.ColumnSet {
 		return frame.Columns(snapshot.FilesystemUsedBytes, snapshot.FilesystemFreeBytes, snapshot.FilesystemWorkspace)
 	case snapshot.GPU:
 		return frame.Columns(snapshot.GPUBusy, snapshot.GPUMemoryUsedBytes, snapshot.GPUMemoryTotalBytes)
+	case snapshot.Service:
+		return frame.Columns(snapshot.ServiceRequests, snapshot.ServiceWrites, snapshot.ServiceGeneration, snapshot.ServiceInService)
 	default:
 		return 0
 	}
