@@ -24,7 +24,7 @@ const (
 	// Coarser steps for bytes keep an hour's sum of value × milliseconds within 63 bits.
 	kib, mib    = 1 << 10, 1 << 20
 	maxValue    = math.MaxInt64 / hour
-	maxMeasures = 10
+	maxMeasures = 11
 )
 
 // A measure's position is its number in storage: add new ones at the end.
@@ -87,12 +87,25 @@ func stall(name string, counter frame.Column) Measure {
 }
 
 // NodeLoad is the part that stands for a node's load. Its measures are the five
-// dimensions, then the two GPU dimensions again with every device counted.
+// dimensions, then those below.
 var NodeLoad = frame.Key{Kind: snapshot.Host, ID: "load"}
 
 const (
-	everyGPU       = int(load.Dimensions)
-	everyGPUMemory = everyGPU + 1
+	// The two GPU dimensions again, with every device counted.
+	everyGPU = int(load.Dimensions) + iota
+	everyGPUMemory
+	// The service's rates, in thousandths, and its generation.
+	requests
+	writes
+	serviceGeneration
+	// Known only while there is one, so that it seldom takes any room.
+	disturbance
+)
+
+// The disturbances. The greater hides the lesser within a minute, and leaves it out too.
+const (
+	unsteady = 1 + iota
+	started
 )
 
 // Measures returns what history has for a part.
@@ -119,7 +132,25 @@ func loadSample(step load.Step) *sample {
 	}
 	s[everyGPU].value, s[everyGPU].count = shares[load.GPU].Sum, shares[load.GPU].Count
 	s[everyGPUMemory].value, s[everyGPUMemory].count = shares[load.GPUMemory].Sum, shares[load.GPUMemory].Count
+
+	service := step.Service()
+	if service.HasRates {
+		s.set(requests, int64(math.Round(min(1000*service.Requests, float64(maxValue)))))
+		s.set(writes, int64(math.Round(min(1000*service.Writes, float64(maxValue)))))
+	}
+	if service.HasGeneration {
+		s.set(serviceGeneration, service.Generation)
+	}
+	if service.Started {
+		s.set(disturbance, started)
+	} else if service.Unsteady {
+		s.set(disturbance, unsteady)
+	}
 	return &s
+}
+
+func (s *sample) set(measure int, value int64) {
+	s[measure].value, s[measure].count = min(value, maxValue), 1
 }
 
 // stepTo pairs a row with the one before it, and returns the time that the row
@@ -182,7 +213,7 @@ func (g group) measure(step load.Step, only *frame.Key, f func(frame.Key, *sampl
 		change := step.Part(i)
 		for m := range measures {
 			if value, ok := measures[m].read(change); ok {
-				s[m].value, s[m].count = min(value, maxValue), 1
+				s.set(m, value)
 			}
 		}
 		f(part.Key, &s)
