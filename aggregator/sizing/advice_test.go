@@ -46,11 +46,11 @@ func TestSummaries(t *testing.T) {
 	}
 	idle := Vector{0.05, 0.02, 0.02, 0.1, 0.92}
 	check(4, Vector{0.1, 0.3, 0.1, 0.9, 0.6}, time.Minute, Rescaling,
-		"go from 4 g4 nodes to 6 g4 nodes, which costs 50% more (4.50 an hour in place of 3.00).")
-	check(8, idle, week, Rescaling, "go from 8 g4 nodes to 3 g4 nodes, which costs 63% less")
-	check(8, idle, 23*time.Hour, Ideal, "keep 8 g4 nodes, since shrinking needs 24 hours of history and there are 23.0.")
-	check(14, idle, time.Hour, Ideal, "keep 14 g4 nodes")
-	check(8, Vector{0.05, 0.02, 0.02, unknown, unknown}, week, Ideal, "keep 8 g4 nodes")
+		"go from 4 nodes to 6, which costs 50% more (4.50 an hour in place of 3.00).")
+	check(8, idle, week, Rescaling, "go from 8 nodes to 3, which costs 63% less")
+	check(8, idle, 23*time.Hour, Ideal, "keep 8 nodes, since shrinking needs 24 hours of history and there are 23.0.")
+	check(14, idle, time.Hour, Ideal, "keep 14 nodes")
+	check(8, Vector{0.05, 0.02, 0.02, unknown, unknown}, week, Ideal, "keep 8 nodes")
 	check(2, Vector{0.05, 0.02, 0.02, 0.2, 1}, week, Ideal, "GPU is the bottleneck, with a peak of 20%")
 	check(8, Vector{0.05, 0.97, 0.02, 0.1, 0.5}, week, Insufficient, "Memory is the bottleneck, with a peak of 97% against an ideal 90%")
 	check(12, Vector{0.1, 0.3, 0.1, 1, 0.6}, week, Insufficient, "widen them to allow 1")

@@ -29,7 +29,7 @@ func TestBatchPool(t *testing.T) {
 	}
 	// One small job fits now, five take two nodes, and the large one takes two more.
 	require.Equal(t, "CPU runs out first, with 8 GPUs stranded for lack of CPU: 4 more nodes would clear 7 waiting jobs, "+
-		"so go from 2 h100 nodes to 6 h100 nodes, which costs 200% more.", adviseBatch(0, s).Summary)
+		"so go from 2 nodes to 6, which costs 200% more.", adviseBatch(0, s).Summary)
 	require.Equal(t, 3, adviseBatch(3, s).Target.Nodes)
 	require.Equal(t, Insufficient, adviseBatch(2, s).Status)
 	s.Waiting = s.Waiting[:1]

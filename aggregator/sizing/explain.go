@@ -56,7 +56,7 @@ func batchFinding(a *Advice) string {
 }
 
 func action(a *Advice, p *Pool) string {
-	keep := "keep " + a.Current.String()
+	keep := "keep " + counted(a.Current.Nodes, "node")
 	switch a.Reason {
 	case NoSharedWork:
 		return "these machines share no work, so no number of them is advised"
@@ -85,8 +85,12 @@ func action(a *Advice, p *Pool) string {
 
 func move(a *Advice) string {
 	text := fmt.Sprintf("go from %s to %s", a.Current, a.Target)
-	if a.Current.Flavor == a.Target.Flavor && !a.Current.sameSize(*a.Target) {
+	switch {
+	case a.Current.Flavor != a.Target.Flavor:
+	case !a.Current.sameSize(*a.Target):
 		text += " of " + a.Target.size()
+	case a.Current.Groups == 1 && a.Target.Groups == 1:
+		text = fmt.Sprintf("go from %s to %d", counted(a.Current.Nodes, "node"), a.Target.Nodes)
 	}
 	switch percent := math.Round(100 * a.CostChange); {
 	case percent > 0:
