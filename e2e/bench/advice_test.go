@@ -35,13 +35,13 @@ type replay struct {
 	advised sizing.Loads
 }
 
-// rule returns the number of nodes for the next step.
-type rule func(*replay) int
+// sizingRule returns the number of nodes for the next step.
+type sizingRule func(*replay) int
 
-// score sums over series what happened after their first day.
-type score struct{ nodeHours, overloadedHours, changes float64 }
+// replayScore sums over series what happened after their first day.
+type replayScore struct{ nodeHours, overloadedHours, changes float64 }
 
-func (s *score) run(demand []float64, decide rule, period int) {
+func (s *replayScore) run(demand []float64, decide sizingRule, period int) {
 	r := &replay{nodes: replayNodes}
 	for i, wanted := range demand {
 		if i >= stepsPerDay {
@@ -65,7 +65,7 @@ func (r *replay) peak(steps int) float64 { return slices.Max(r.work[max(len(r.wo
 
 // seventyPercent is Kubernetes' autoscaler with its default tolerance. It goes by
 // the highest load since it last looked, or in the five minutes for which it holds off shrinking.
-func seventyPercent(period int) rule {
+func seventyPercent(period int) sizingRule {
 	return func(r *replay) int {
 		wanted := r.peak(max(period, 2)) / 0.7
 		if math.Abs(wanted/float64(r.nodes)-1) <= 0.1 {
@@ -78,7 +78,7 @@ func seventyPercent(period int) rule {
 func peakPlus15(r *replay) int { return int(math.Ceil(1.15 * r.peak(7*stepsPerDay))) }
 
 // following does at once whatever the model advises.
-func following(b *testing.B, policy sizing.Policy) rule {
+func following(b *testing.B, policy sizing.Policy) sizingRule {
 	flavor := sizing.Flavor{Size: sizing.Vector{load.CPU: 8}}
 	pool := &sizing.Pool{Kind: sizing.Stateless, Policy: policy, Limits: sizing.Limits{
 		Nodes: sizing.Range{Min: leastNodes, Max: 2 * replayNodes}, Groups: sizing.Range{Min: 1, Max: 1}, Flavors: []sizing.Flavor{flavor},
@@ -123,10 +123,10 @@ func BenchmarkAdvice(b *testing.B) {
 	var table strings.Builder
 	w := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(w, "every\trule\tnode-hours, %d tuning series\toverloaded\tchanges\tnode-hours, %d held out\toverloaded\tchanges\n", len(halves[0]), len(halves[1]))
-	try := func(period int, name string, decide rule) (s score) {
+	try := func(period int, name string, decide sizingRule) (s replayScore) {
 		fmt.Fprintf(w, "%s\t%s", time.Duration(period)*replayStep, name)
 		for _, half := range halves {
-			s = score{}
+			s = replayScore{}
 			for _, demand := range half {
 				s.run(demand, decide, period)
 			}
@@ -142,7 +142,7 @@ func BenchmarkAdvice(b *testing.B) {
 		period int
 		policy sizing.Policy
 	}{{"daily", stepsPerDay, usual}, {"short", 1, usual.Short()}} {
-		peers := map[string]score{"70": try(pace.period, "70% target", seventyPercent(pace.period)), "peak": try(pace.period, "peak + 15%", peakPlus15)}
+		peers := map[string]replayScore{"70": try(pace.period, "70% target", seventyPercent(pace.period)), "peak": try(pace.period, "peak + 15%", peakPlus15)}
 		ours := try(pace.period, "fleetload", following(b, pace.policy))
 		for name, peer := range peers {
 			figures[pace.name+"-capacity/"+name] = ours.nodeHours / peer.nodeHours
