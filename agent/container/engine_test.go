@@ -165,16 +165,19 @@ func inspected(t testing.TB, text string) (i *inspection) {
 }
 
 func TestOwners(t *testing.T) {
-	users, image := newNode(t).users, inspected(t, `"Config": {"User": "1000"}`)
+	users, image := newNode(t).users, inspected(t, `"Config": {"User": "1000", "Labels": {"fleetload.user": "ada"}}`)
 	bind := func(source string, writable bool) string {
 		return fmt.Sprintf(`{"Type": "bind", "Source": %q, "RW": %t}`, source, writable)
 	}
 	mounts := func(list ...string) string { return `"Mounts": [` + strings.Join(list, ",") + `]` }
 	for text, want := range map[string]string{
 		``: "",
-		`"Config": {"User": "1001", "Labels": {"fleetload.user": "ci"}}`: "ci",
-		`"Config": {"Labels": {"fleetload.user": "root"}}`:               "",
-		`"Config": {"Labels": {"fleetload.user": "$USER"}}`:              "",
+		`"Config": {"User": "1001", "Labels": {"fleetload.user": "ci"}}`:  "ci",
+		`"Config": {"Labels": {"fleetload.user": "root"}}`:                "",
+		`"Config": {"Labels": {"fleetload.user": "00"}}`:                  "",
+		`"Config": {"Labels": {"fleetload.user": "ada"}}`:                 "ada",
+		`"Config": {"User": "1001", "Labels": {"fleetload.user": "ada"}}`: "bob",
+		`"Config": {"Labels": {"fleetload.user": "$USER"}}`:               "",
 
 		`"Config": {"User": "1001:1001"}`: "bob",
 		`"Config": {"User": "1000"}`:      "", // The image's own.

@@ -1,10 +1,9 @@
 package container
 
 import (
-	"os/user"
+	"cmp"
 	"path"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/fleetload/fleetload/agent/account"
@@ -26,25 +25,37 @@ var userName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@+\\-]{0,63}$`)
 // runs as root keeps no record of that, so it goes by what the person left in
 // the container's settings, the most deliberate first.
 func ownerOf(c, image *inspection, users *account.Users) string {
-	if name := c.Config.Labels[ownerLabel]; userName.MatchString(name) && name != "root" && name != "0" {
-		return name
+	label := c.Config.Labels[ownerLabel]
+	if !userName.MatchString(label) || label == "root" || strings.Trim(label, "0") == "" {
+		label = ""
 	}
-	// A name, or an image's own uid, means a user of the image and not of this machine.
-	uid, _, _ := strings.Cut(c.Config.User, ":")
-	if _, err := strconv.Atoi(uid); err == nil && c.Config.User != image.Config.User {
-		if u := users.Find(uid); isPerson(u) {
-			return u.Username
-		}
+	// A committed image passes the label on to whoever runs it, so there it counts last.
+	if label != "" && label != image.Config.Labels[ownerLabel] {
+		return label
 	}
+	return cmp.Or(runsAs(c, image, users), worksAtHomeOf(c, users), label)
+}
 
-	// Anybody may read a colleague's data, so only a folder that is written to counts.
+// runsAs ignores a name, or the image's own uid: those are users of the image, not of this machine.
+func runsAs(c, image *inspection, users *account.Users) string {
+	uid, _, _ := strings.Cut(c.Config.User, ":")
+	if c.Config.User == image.Config.User || !account.IsPersonal(uid) {
+		return ""
+	}
+	if u := users.Find(uid); u != nil {
+		return u.Username
+	}
+	return ""
+}
+
+// worksAtHomeOf counts only the mounts that are written to, since anybody may read a colleague's data.
+func worksAtHomeOf(c *inspection, users *account.Users) (owner string) {
 	folders := []string{c.Config.Labels[composeLabel], c.Config.Labels[devContainerLabel]}
 	for _, m := range c.Mounts {
 		if m.Type == "bind" && m.RW {
 			folders = append(folders, m.Source)
 		}
 	}
-	var owner string
 	for _, folder := range folders {
 		if name := homeOwner(folder, users); owner == "" {
 			owner = name
@@ -61,11 +72,9 @@ func homeOwner(folder string, users *account.Users) string {
 	names := strings.Split(path.Clean(folder), "/")
 	for depth := 2; depth < min(len(names), maxHomeDepth); depth++ {
 		u := users.Find(names[depth])
-		if isPerson(u) && path.Clean(u.HomeDir) == strings.Join(names[:depth+1], "/") {
+		if u != nil && account.IsPersonal(u.Uid) && path.Clean(u.HomeDir) == strings.Join(names[:depth+1], "/") {
 			return u.Username
 		}
 	}
 	return ""
 }
-
-func isPerson(u *user.User) bool { return u != nil && account.IsPersonal(u.Uid) }

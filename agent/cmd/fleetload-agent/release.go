@@ -51,7 +51,7 @@ func resumeCommand() *cobra.Command {
 func (s *settings) tellAgent(cmd *cobra.Command, request control.Request, done string) error {
 	_, err := control.Ask(s.stateDir, request)
 	if errors.Is(err, control.ErrNoAgent) {
-		return fmt.Errorf("%w; if one runs elsewhere, name its folder with --state-dir", err)
+		return fmt.Errorf("%w; use sudo for the packaged service, or name the folder with --state-dir", err)
 	} else if err == nil {
 		cmd.PrintErrln(done)
 	}
