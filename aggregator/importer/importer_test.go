@@ -141,7 +141,7 @@ func TestLookalikeColumnsAreNotDropped(t *testing.T) {
 		for _, name := range names {
 			_, err := read(strings.NewReader("id," + name + ",resource.licence\n1,1,1"))
 			if meant == "" {
-				assert.NoError(t, err, name)
+				require.NoError(t, err, name)
 				continue
 			}
 			require.ErrorContains(t, err, "and there is no "+meant+":", name)

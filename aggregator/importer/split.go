@@ -122,9 +122,10 @@ func objectLength(data []byte) (int, error) {
 			}
 		case '"':
 			for i++; i < len(data) && data[i] != '"'; i++ {
-				if data[i] == '\\' {
+				switch data[i] {
+				case '\\':
 					i++
-				} else if data[i] == '\n' {
+				case '\n':
 					return 0, errUnclosed
 				}
 			}
