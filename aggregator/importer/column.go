@@ -31,6 +31,9 @@ func columnFor(name string) column {
 		}
 	}
 	group, member, dotted := strings.Cut(name, ".")
+	if group != strings.ToLower(group) { // The capitals are the header's style, and no part of the name.
+		member = strings.ToLower(member)
+	}
 	group, member = tabular.Key(group), strings.TrimSpace(member)
 	for _, f := range fields {
 		switch known := tabular.Key(f.name); {

@@ -58,7 +58,7 @@ func TestEveryFieldIsRead(t *testing.T) {
 		require.False(t, value.IsZero(), "the test leaves out %s", field.Name)
 	}
 	assert.Equal(t, want, mustRead(t, full))
-	assert.Equal(t, want, mustRead(t, "ID;Cluster;Job;Name;Pipeline;Queue;User;Partition;label.team;State;Reason;CPU;Memory;GPU;resource.licence/matlab;"+
+	assert.Equal(t, want, mustRead(t, "ID;Cluster;Job;Name;Pipeline;Queue;User;Partition;label.team;State;Reason;CPU;Memory;GPU;Resource.Licence/Matlab;"+
 		"GPU Model;Nodes;Per Node;Workload;Submitted;Started;Ended;Updated;Time Limit;launch_seconds;opportunistic;rollbacks;mean_use;peak_use.memory;Remarks\n"+
 		`7.0;lab;7;"a ""}"" é";nightly;vision.train;ada;h100;x;FAILED;out_of_memory;0,5;64 GiB;2;1;H100;n1 n2;`+
 		`"{""n1"": {""resources"": {""gpu"": 2}, ""devices"": [""0"", ""1""]}}";slurm/7;`+
