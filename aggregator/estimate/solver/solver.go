@@ -83,11 +83,16 @@ func measure(runs [][]int64) (slots int, err error) {
 			return 0, fmt.Errorf("run %d needs %d containers in slot %d: the number must be from 0 to %d", i+1, run[k], k+1, MaxContainers)
 		}
 	}
-	if len(runs) > MaxRuns || slots > MaxSlots || len(runs)*slots > MaxCells {
-		return 0, fmt.Errorf("%d runs by %d slots is past the limit of %d runs, %d slots and %d in all: use fewer runs or longer slots",
-			len(runs), slots, MaxRuns, MaxSlots, MaxCells)
+	return slots, CheckSize(len(runs), slots)
+}
+
+// CheckSize refuses a problem that is too large.
+func CheckSize(runs, slots int) error {
+	if runs > MaxRuns || slots > MaxSlots || runs*slots > MaxCells {
+		return fmt.Errorf("%d runs by %d slots is past the limit of %d runs, %d slots and %d in all: use fewer runs or longer slots",
+			runs, slots, MaxRuns, MaxSlots, MaxCells)
 	}
-	return slots, nil
+	return nil
 }
 
 // workLeft returns the sum of a run from each slot to the end, and a last zero.
