@@ -21,6 +21,10 @@ type job struct {
 }
 
 func (s *Scheduler) readJob(in *batchv1.Job, j *job, now time.Time) {
+	waitsFrom := in.CreationTimestamp.Time
+	if j.name != "" && (j.wait == nil || j.wait.State.Ended()) {
+		waitsFrom = now // If it is suspended again, its condition says when only later.
+	}
 	j.name, j.pipeline = jobName(in.Namespace, in.Name, in.UID), ""
 	switch owner := metav1.GetControllerOfNoCopy(in); {
 	case owner == nil:
@@ -36,7 +40,6 @@ func (s *Scheduler) readJob(in *batchv1.Job, j *job, now time.Time) {
 	if j.stopping = deleted; queued {
 		j.stopping = outcome{record.Preempted, "Suspended"}
 	}
-	waitsFrom := in.CreationTimestamp.Time
 	for _, c := range in.Status.Conditions {
 		switch {
 		case c.Status != corev1.ConditionTrue:
@@ -52,10 +55,11 @@ func (s *Scheduler) readJob(in *batchv1.Job, j *job, now time.Time) {
 	switch {
 	case queued:
 		j.wait = &record.Allocation{
-			ID: string(in.UID), Name: in.Name, State: record.Pending, Reason: "Suspended", Submitted: waitsFrom, Resources: demand(in),
+			ID: string(in.UID), Name: in.Name, State: record.Pending, Reason: "Suspended", Resources: demand(in),
+			Submitted: in.CreationTimestamp.Time, Updated: waitsFrom,
 		}
 	case j.wait != nil && !j.wait.State.Ended():
-		j.wait.State, j.wait.Reason, j.wait.Ended = record.Completed, "Admitted", now
+		j.wait.State, j.wait.Reason, j.wait.Ended, j.wait.Updated = record.Completed, "Admitted", now, now
 	}
 }
 
@@ -87,7 +91,7 @@ func (j *job) waitRecord(gone time.Time) record.Allocation {
 	a := *j.wait
 	a.Job, a.Pipeline, a.Queue, a.User, a.Resources = j.name, j.pipeline, j.queue, j.user, gpuSetup{}.count(a.Resources)
 	if !a.State.Ended() && !gone.IsZero() {
-		a.State, a.Reason, a.Ended = deleted.state, deleted.reason, gone
+		a.State, a.Reason, a.Ended, a.Updated = deleted.state, deleted.reason, gone, gone
 	}
 	return a
 }

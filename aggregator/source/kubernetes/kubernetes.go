@@ -109,34 +109,3 @@ func (s *Scheduler) Poll(ctx context.Context, since time.Time) (record.Batch, er
 	}
 	return s.records(kueue, since), nil
 }
-
-// records joins the mirrors. That waits for a poll because each has a watch of its
-// own, so a pod may arrive before its Job, node or claim does.
-func (s *Scheduler) records(kueue kueue, since time.Time) record.Batch {
-	gpus := s.dynamicGPUs()
-	s.assignClaims(gpus)
-	nodes := s.nodesByName()
-	batch := record.Batch{
-		Nodes:       s.nodeRecords(gpus),
-		Queues:      append(s.quotaRecords(), kueue.queues...),
-		Allocations: make([]record.Allocation, 0, len(s.pods.entries)),
-	}
-	for _, p := range s.pods.entries {
-		if p.value.State.Ended() && p.changed.Before(since) {
-			continue
-		}
-		s.attach(&p.value, nodes)
-		batch.Allocations = p.value.appendRecords(batch.Allocations, p.gone, since)
-	}
-	for _, j := range s.jobs.entries {
-		if wait := j.value.wait; wait != nil && (!wait.State.Ended() || !j.changed.Before(since)) {
-			batch.Allocations = append(batch.Allocations, j.value.waitRecord(j.gone))
-		}
-	}
-	for i := range batch.Allocations {
-		if a := &batch.Allocations[i]; a.Partition == "" {
-			a.Partition = kueue.clusterQueues[a.Queue]
-		}
-	}
-	return batch
-}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -67,15 +68,16 @@ func (s *Scheduler) readPod(in *corev1.Pod, p *pod, now time.Time) {
 		return
 	}
 	if len(p.sizes) == 0 || !maps.Equal(p.sizes[len(p.sizes)-1].requests, p.Resources) {
-		p.sizes = append(p.sizes, size{latest(now, p.Started), p.State, p.Resources})
+		p.sizes = append(p.sizes, size{from: latest(now, p.Started), requests: p.Resources})
 	}
+	p.sizes[len(p.sizes)-1].state = p.State
 }
 
 // readProgress notes how far a pod has come. It holds its requests from when it is bound.
 func (p *pod) readProgress(in *corev1.Pod) {
 	scheduled := condition(in, corev1.PodScheduled)
 	if in.Spec.NodeName == "" {
-		p.State, p.Nodes, p.Reason = record.Pending, nil, text(strings.Trim(scheduled.Reason+": "+scheduled.Message, ": "))
+		p.State, p.Nodes, p.Reason = record.Pending, nil, whyPending(scheduled)
 		if in.Status.NominatedNodeName != "" { // Room is being made for it.
 			p.State, p.Nodes = record.Reserved, []string{in.Status.NominatedNodeName}
 		}
@@ -103,66 +105,16 @@ func (p *pod) readProgress(in *corev1.Pod) {
 	}
 }
 
-// attach finds a pod's Job and node, if it has not yet.
-func (s *Scheduler) attach(p *pod, nodes map[string]*node) {
-	if p.job == nil {
-		if e := s.jobs.entries[p.owner]; e != nil {
-			p.job = &e.value
-		}
-	}
-	if p.node == nil && !p.Started.IsZero() {
-		p.node = nodes[p.Nodes[0]]
-	}
-}
+var nodeCounts = regexp.MustCompile(`(?:^|, )\d+ `)
 
-// appendRecords adds each size that a resized pod has taken since a time, and then its present state.
-func (p *pod) appendRecords(records []record.Allocation, gone, since time.Time) []record.Allocation {
-	a := p.Allocation
-	if p.job != nil {
-		a.Job, a.Pipeline, a.User, a.TimeLimit = p.job.name, p.job.pipeline, cmp.Or(a.User, p.job.user), cmp.Or(a.TimeLimit, p.job.timeLimit)
-		if !p.ownQueue {
-			a.Queue = p.job.queue
-		}
-	}
-	for _, size := range p.sizes {
-		if len(p.sizes) > 1 && !size.from.Before(since) {
-			was := a
-			was.State, was.Reason, was.Ended, was.Updated = size.state, "", time.Time{}, size.from
-			records = append(records, p.holding(was, size.requests))
-		}
-	}
-	p.sizes = slices.Delete(p.sizes, 0, p.reportedSizes(since))
-	if !a.State.Ended() && !gone.IsZero() {
-		a.State, a.Reason, a.Ended = p.outcome.state, p.outcome.reason, latest(gone, a.Started)
-	}
-	if a.State.Ended() && a.Started.IsZero() {
-		a.Nodes = nil // It was only nominated.
-	}
-	return append(records, p.holding(a, p.Resources))
-}
-
-// reportedSizes counts the sizes that were replaced before a time.
-func (p *pod) reportedSizes(since time.Time) (n int) {
-	for n+1 < len(p.sizes) && p.sizes[n+1].from.Before(since) {
-		n++
-	}
-	return n
-}
-
-// holding completes a record with the requests, and the GPUs that they and the pod's claims come to.
-func (p *pod) holding(a record.Allocation, requests resource.Vector) record.Allocation {
-	var gpus gpuSetup
-	if p.node != nil {
-		gpus = p.node.gpus
-	}
-	a.Nodes, a.Resources = slices.Clone(a.Nodes), gpus.count(requests) // The caller may change them.
-	if a.Resources[resource.GPU] > 0 {
-		a.GPUModel = gpus.product
-	}
-	if len(p.claims) > 0 && !a.Started.IsZero() {
-		addClaims(&a, p.claims)
-	}
-	return a
+// whyPending shortens "0/9 nodes are available: 4 Insufficient cpu, 5 Insufficient memory. preemption: ...".
+// The counts change with every other pod, and each change would be a record.
+func whyPending(scheduled corev1.PodCondition) string {
+	_, causes, _ := strings.Cut(scheduled.Message, " nodes are available: ")
+	causes, _, _ = strings.Cut(causes, ". ")
+	list := nodeCounts.Split(strings.TrimSuffix(causes, "."), -1)
+	slices.Sort(list)
+	return text(cmp.Or(strings.TrimPrefix(strings.Join(list, ", "), ", "), scheduled.Reason))
 }
 
 // keepsRunning reports whether an owner is a service's, whose pods are each a job of their own.

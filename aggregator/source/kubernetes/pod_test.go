@@ -24,9 +24,10 @@ func TestAPodFromPendingToCompleted(t *testing.T) {
 	want := record.Allocation{
 		ID: "0123456789", Job: "team/train:01234567", Name: "train", Queue: "root.team", User: "ada", Labels: map[string]string{"app": "x"},
 		Workload: "kubernetes/0123456789", Resources: amounts(t, "cpu=0.5,disk=1G"), TimeLimit: record.Seconds(10 * time.Minute),
-		State: record.Pending, Reason: "Unschedulable: Insufficient cpu", Submitted: at(0), Updated: at(0),
+		State: record.Pending, Reason: "Insufficient cpu, Too many pods", Submitted: at(0), Updated: at(0),
 	}
-	const refused = `phase: Pending, conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, message: Insufficient cpu}]`
+	const refused = `phase: Pending, conditions: [{type: PodScheduled, status: "False", reason: Unschedulable,
+	message: "0/9 nodes are available: 4 Too many pods, 5 Insufficient cpu. preemption: 0/9 nodes are available: 9 No victims."}]`
 	assert.Equal(t, want, step("", refused))
 
 	want.State, want.Nodes = record.Reserved, []string{"n1"}

@@ -88,7 +88,9 @@ func TestAJobInKueueWaitsRunsAndIsPreempted(t *testing.T) {
 
 	suspend("true")
 	c.set("pods", "p", running("cpu: 1", "metadata: {"+ofJob+`, deletionTimestamp: "2026-03-01T10:01:00Z"}`))
-	assert.Equal(t, record.Pending, c.pod("j").State)
+	again := c.pod("j")
+	assert.Equal(t, record.Pending, again.State)
+	assert.False(t, again.Updated.Before(wait.Updated), "the second wait follows the first")
 	suspend("false")
 	c.delete("pods", "p")
 	assert.Equal(t, record.Preempted, c.pod("p").State)
