@@ -145,6 +145,7 @@ func addClaims(a *record.Allocation, claims map[types.UID]holding) {
 		all = holding{all.gpu + h.gpu, max(all.model, h.model), append(all.uuids, h.uuids...)}
 	}
 	slices.Sort(all.uuids)
+	a.Resources = maps.Clone(a.Resources)
 	// A request for an extended resource may itself be met by a claim.
 	a.Resources[resource.GPU], a.GPUModel = max(a.Resources[resource.GPU], all.gpu), cmp.Or(a.GPUModel, all.model)
 	a.PerNode = map[string]record.Share{a.Nodes[0]: {Devices: all.uuids[:min(len(all.uuids), record.MaxDevices)]}}

@@ -25,7 +25,7 @@ func Flags(flags *pflag.FlagSet) func() (source.Scheduler, error) {
 	file := flags.String("kubeconfig", "", "the kubeconfig `FILE` (default: those in KUBECONFIG)")
 	context := flags.String("context", "", "the `NAME` of the kubeconfig's context (default: its current one)")
 	inCluster := flags.Bool("in-cluster", false, "use the service account of the pod that this runs in")
-	userKeys := flags.StringSlice("user-label", []string{"user", "hub.jupyter.org/username"}, "`KEYS` of the labels or annotations that name a pod's user")
+	userKeys := flags.StringSlice("user-label", []string{"fleetload.user", "user", "hub.jupyter.org/username"}, "`KEYS` of the labels or annotations that name a pod's user")
 	return func() (source.Scheduler, error) {
 		config, err := loadConfig(*file, *context, *inCluster)
 		if err != nil {

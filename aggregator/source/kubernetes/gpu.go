@@ -2,6 +2,7 @@ package kubernetes
 
 import (
 	"cmp"
+	"maps"
 	"regexp"
 	"strconv"
 	"strings"
@@ -46,17 +47,24 @@ func readGPUSetup(labels map[string]string, offered resource.Vector) gpuSetup {
 	return g
 }
 
-// count returns a copy of v with its GPU resources added up as gpu, in whole
-// devices. Those that are not plain GPUs also keep their own names.
+// count returns v with its GPU resources added up as gpu, in whole devices. Those that
+// are not plain GPUs also keep their own names. It changes a copy, if it has to change any.
 func (g gpuSetup) count(v resource.Vector) resource.Vector {
-	counted := make(resource.Vector, len(v))
+	var counted resource.Vector
 	for name, amount := range v {
-		if !isPlainGPU(name) {
-			counted[name] = amount
+		parts, of := g.fraction(name)
+		if parts == 0 {
+			continue
 		}
-		if parts, of := g.fraction(name); parts > 0 {
-			counted[resource.GPU] = plus(counted[resource.GPU], times(amount, parts)/of)
+		if counted == nil {
+			counted = maps.Clone(v)
 		}
+		if counted[resource.GPU] = plus(counted[resource.GPU], times(amount, parts)/of); isPlainGPU(name) {
+			delete(counted, name)
+		}
+	}
+	if counted == nil {
+		return v
 	}
 	return counted
 }
@@ -76,7 +84,7 @@ func (g gpuSetup) fraction(name resource.Name) (parts, of int64) {
 	return parts, of * max(g.replicas[name], 1)
 }
 
-var migProfile = regexp.MustCompile(`^(?:(\d)c\.)?(\d)g\.`)
+var migProfile = regexp.MustCompile(`^(?:([1-9])c\.)?([1-9])g\.`)
 
 // migFraction returns the share of a device's compute slices in a profile such as 3g.20gb. No profile is all of it.
 func migFraction(profile, product string) (parts, of int64) {

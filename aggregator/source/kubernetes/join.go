@@ -92,7 +92,7 @@ func (p *pod) holding(a record.Allocation, requests resource.Vector) record.Allo
 	if p.node != nil {
 		gpus = p.node.gpus
 	}
-	a.Nodes, a.Resources = slices.Clone(a.Nodes), gpus.count(requests) // The caller may change them.
+	a.Nodes, a.Resources = slices.Clone(a.Nodes), gpus.count(requests) // The caller normalises names in place.
 	if a.Resources[resource.GPU] > 0 {
 		a.GPUModel = gpus.product
 	}
