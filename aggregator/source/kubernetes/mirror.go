@@ -103,7 +103,7 @@ func (m *mirror[O, V]) broken() error {
 func (m *mirror[O, V]) stop() {
 	if m.cancel != nil {
 		m.cancel()
-		<-m.ended
+		<-m.ended //nolint:errcheck // It only says that it was cancelled.
 		m.cancel = nil
 	}
 }

@@ -3,6 +3,7 @@ package kubernetes
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"path"
@@ -120,9 +121,7 @@ func (c *cluster) set(kind, uid, text string) {
 	require.NoError(c.t, yaml.Unmarshal([]byte(strings.ReplaceAll(text, "\t", "")), &o))
 	meta := map[string]any{"uid": uid, "name": uid, "namespace": "team", "creationTimestamp": at(0)}
 	given, _ := o["metadata"].(map[string]any)
-	for key, value := range given {
-		meta[key] = value
-	}
+	maps.Copy(meta, given)
 	o["kind"], o["apiVersion"], o["metadata"] = kinds[kind].kind, kinds[kind].version, meta
 	c.change(kind, "MODIFIED", uid, o)
 }
