@@ -115,6 +115,7 @@ func TestMistakesNameTheLineAndTheRemedy(t *testing.T) {
 		strings.Replace(plain, "2026-03-01T10:00:00", "1/3/2026", 1):        `line 2: Start: "1/3/2026" is not a time`,
 		strings.Replace(plain, "COMPLETED", "DONE", 1):                      `line 2: State: "DONE" is not one of Slurm's states`,
 		strings.Replace(plain, "4G", "-4G", 1):                              `line 2: AllocTRES: "-4G" is not an amount`,
+		strings.Replace(plain, "7|", "7.0|", 1):                             "only steps and no jobs",
 		strings.Replace(plain, "7|", "Total|", 1):                           `line 2: "Total" is not a job id`,
 		strings.Replace(plain, "2026-03-01T11", "9026-03-01T11", 1):         "line 2: ended is in the year 9026",
 		"JobID|Start|End|NCPUS|JobName|User|Comment\n7|None|None|1|a|b|c|d": "so User cannot be told from it",

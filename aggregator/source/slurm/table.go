@@ -32,7 +32,7 @@ func (t *table) next() (*row, error) {
 		t.line++
 		line := strings.TrimPrefix(t.scanner.Text(), "\uFEFF")
 		if skip, err := t.skips(line); err != nil {
-			return nil, fmt.Errorf("line %d: %w", t.line, err)
+			return nil, onLine(t.line, err)
 		} else if skip {
 			continue
 		}
@@ -52,7 +52,7 @@ func (t *table) next() (*row, error) {
 		if len(t.fields) >= want {
 			t.row = row{}
 			if err := t.header.fill(&t.row, t.fields); err != nil {
-				return nil, fmt.Errorf("line %d: %w", t.line, err)
+				return nil, onLine(t.line, err)
 			}
 			return &t.row, nil
 		}
