@@ -65,7 +65,7 @@ func (h *header) check() error {
 
 // split appends a line's fields to a list. Quotes count only where a spreadsheet may have put them.
 func (h *header) split(line string, fields []string) []string {
-	if len(h.delimiter) == 1 && strings.Contains(line, `"`) && (line[0] == '"' || strings.Contains(",;\t", h.delimiter)) {
+	if len(h.delimiter) == 1 && strings.Contains(line, `"`) && (line[0] == '"' || strings.ContainsAny(h.delimiter, ",;\t")) {
 		reader := csv.NewReader(strings.NewReader(line))
 		reader.Comma = rune(h.delimiter[0])
 		if quoted, err := reader.Read(); err == nil {

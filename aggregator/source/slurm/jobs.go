@@ -21,9 +21,23 @@ var queueFields = []struct {
 	column
 	name string
 }{
-	{jobID, "JobArrayID"}, {jobIDRaw, "JobID"}, {user, "UserName"}, {account, "Account"}, {partition, "Partition"}, {qos, "QOS"},
-	{state, "State"}, {reason, "Reason"}, {submit, "SubmitTime"}, {start, "StartTime"}, {end, "EndTime"}, {resized, "ResizeTime"},
-	{elapsed, "TimeUsed"}, {timelimit, "TimeLimit"}, {allocTRES, "tres-alloc"}, {nodeList, "NodeList"}, {jobName, "Name"},
+	{jobID, "JobArrayID"},
+	{jobIDRaw, "JobID"},
+	{user, "UserName"},
+	{account, "Account"},
+	{partition, "Partition"},
+	{qos, "QOS"},
+	{state, "State"},
+	{reason, "Reason"},
+	{submit, "SubmitTime"},
+	{start, "StartTime"},
+	{end, "EndTime"},
+	{resized, "ResizeTime"},
+	{elapsed, "TimeUsed"},
+	{timelimit, "TimeLimit"},
+	{allocTRES, "tres-alloc"},
+	{nodeList, "NodeList"},
+	{jobName, "Name"},
 	{originalSLUID, "Sluid"},
 }
 
@@ -94,7 +108,7 @@ func (s *scheduler) readEnded(ctx context.Context, from time.Time, to string) (j
 		}
 	}
 	gathered := runs{zone: time.UTC, shared: &s.shared}
-	keep := func(a record.Allocation) error {
+	keep := func(a record.Allocation) error { //nolint:unparam // finish takes a function that may fail.
 		if !a.Ended.IsZero() {
 			a.Updated = a.Ended.Add(finalDelay)
 		}
