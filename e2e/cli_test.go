@@ -87,7 +87,7 @@ func TestEveryCommandInEveryFormat(t *testing.T) {
 	for _, job := range harness.Call(a, api.ListJobs, api.JobsInput{}) {
 		held.Add(job.Resources)
 	}
-	root := harness.Call(a, api.ListQueues, api.None{})[0]
+	root := harness.Call(a, api.ListQueues, api.QueuesInput{})[0]
 	assert.Equal(t, held, root.Allocated)
 	assert.Equal(t, 12_000-held[resource.GPU], root.Available[resource.GPU])
 }

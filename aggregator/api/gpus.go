@@ -13,20 +13,28 @@ import (
 type GPU struct {
 	Node string `json:"node"`
 	snapshot.GPUReport
+	Holders []Holder `json:"holders"`
 }
 
 func (s *Service) gpus(_ context.Context, in Filter) ([]GPU, error) {
-	nodes, err := s.find(in)
-	rows := []GPU{}
-	for _, n := range nodes {
-		reports := n.Latest.GPUReports()
-		slices.SortStableFunc(reports, func(a, b snapshot.GPUReport) int { return cmp.Compare(index(a), index(b)) })
-		for _, r := range reports {
-			if n.Status == fleet.Silent {
+	hosts, err := s.hosts(in)
+	rows := make([]GPU, 0, 8*len(hosts))
+	for _, h := range hosts {
+		if h.Agent == nil {
+			continue
+		}
+		first, holdings := len(rows), h.Holdings()
+		for i, r := range h.Agent.Latest.GPUReports() {
+			if h.Silent() {
 				r = snapshot.GPUReport{UUID: r.UUID, Model: r.Model, Index: r.Index, State: string(fleet.Silent), MemoryTotalBytes: r.MemoryTotalBytes}
 			}
-			rows = append(rows, GPU{n.Name, r})
+			row := GPU{h.Name, r, make([]Holder, len(holdings[i].Holders))}
+			for j, holder := range holdings[i].Holders {
+				row.Holders[j] = s.holder(&holder.Holder, holder.Inferred)
+			}
+			rows = append(rows, row)
 		}
+		slices.SortStableFunc(rows[first:], func(a, b GPU) int { return cmp.Compare(index(a.GPUReport), index(b.GPUReport)) })
 	}
 	return rows, err
 }

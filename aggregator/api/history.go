@@ -44,7 +44,7 @@ type Measures map[string]*float64
 const maxSteps, maxSnapshots = 100_000, 500_000
 
 func (s *Service) history(ctx context.Context, in HistoryInput) ([]Point, error) {
-	in.Period = cmp.Or(in.Period, Period{Since: "1h"})
+	in.Period = in.orSince("1h")
 	span, err := in.span(s.Now())
 	if err != nil {
 		return nil, err

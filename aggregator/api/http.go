@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,9 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/fleetload/fleetload/aggregator/auth"
-	"github.com/fleetload/fleetload/aggregator/history"
 	"github.com/fleetload/fleetload/aggregator/refusal"
-	"github.com/fleetload/fleetload/aggregator/store"
 )
 
 const (
@@ -56,7 +55,7 @@ func (op Operation[In, Out]) method() string {
 func (op Operation[In, Out]) mount(h *handler) {
 	h.guard(op.method()+" "+pathPrefix+op.Name, op.Role, func(w http.ResponseWriter, r *http.Request) error {
 		var in In
-		if err := h.decode(w, r, &in); err != nil {
+		if err := h.decode(w, r, &in, cmp.Or(op.MaxBytes, maxBodyBytes)); err != nil {
 			return invalid("%s: %v", op.Name, err)
 		}
 		out, err := op.Run(h.service, r.Context(), in)
@@ -67,16 +66,24 @@ func (op Operation[In, Out]) mount(h *handler) {
 	})
 }
 
-func (h *handler) decode(w http.ResponseWriter, r *http.Request, in any) error {
+func (h *handler) decode(w http.ResponseWriter, r *http.Request, in any, maxBytes int64) error {
 	if r.Method != http.MethodPost {
 		return h.query.Decode(in, r.URL.Query())
 	}
-	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBytes))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(in); !errors.Is(err, io.EOF) {
+	err := decoder.Decode(in)
+	if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
+		return fmt.Errorf("the request is longer than the limit of %d bytes", maxBytes)
+	}
+	switch {
+	case errors.Is(err, io.EOF):
+		return nil
+	case err == nil && decoder.More():
+		return errors.New("the request holds more than one JSON value: send several records as an array")
+	default:
 		return err
 	}
-	return nil
 }
 
 func (h *handler) backup(w http.ResponseWriter, r *http.Request) error {
@@ -121,18 +128,11 @@ func (h *handler) authorize(w http.ResponseWriter, r *http.Request, role auth.Ro
 }
 
 func (h *handler) describe(r *http.Request, err error) *Error {
-	if known, ok := errors.AsType[*Error](err); ok {
-		return &Error{known.Status, known.Message}
-	}
-	switch {
-	case errors.Is(err, history.ErrExpired):
-		return &Error{http.StatusBadRequest, err.Error()}
-	case errors.Is(err, store.ErrLowSpace):
-		return &Error{http.StatusInsufficientStorage, err.Error()}
-	case r.Context().Err() == nil:
+	failure := asError(err)
+	if failure.Status == http.StatusInternalServerError && r.Context().Err() == nil {
 		h.log.Error().Err(err).Str("path", r.URL.Path).Msg("request failed")
 	}
-	return &Error{http.StatusInternalServerError, err.Error()}
+	return failure
 }
 
 func reply(w http.ResponseWriter, status int, body any) {

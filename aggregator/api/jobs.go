@@ -3,130 +3,203 @@ package api
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/fleetload/fleetload/aggregator/accounts"
+	"github.com/fleetload/fleetload/aggregator/auth"
 	"github.com/fleetload/fleetload/aggregator/fleet"
-	"github.com/fleetload/fleetload/aggregator/history"
 	"github.com/fleetload/fleetload/aggregator/ledger"
-	"github.com/fleetload/fleetload/shared/resource"
+	"github.com/fleetload/fleetload/shared/record"
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
 
-// JobsInput chooses jobs. With no period it chooses those that have not ended.
+// JobsInput chooses jobs. With no period and no job it chooses those that have not ended.
 type JobsInput struct {
 	Filter
 	Period
-	User string `json:"user,omitempty"`
+	Whose
+	Job   string `json:"job,omitempty"` // Its name or an allocation's id. The rows then have their runs and use over time.
+	State string `json:"state,omitempty"`
+	Limit int    `json:"limit,omitempty"` // Only this many of the most recently active.
 }
 
-// Job is a row of `jobs`: a workload, or a Slurm job over all its nodes.
-type Job struct {
-	Job     string   `json:"job"`
-	Kind    string   `json:"kind"`
-	Cluster string   `json:"cluster,omitempty"`
-	Queue   string   `json:"queue"`
-	User    *string  `json:"user"`
-	State   string   `json:"state"`
-	Nodes   []string `json:"nodes"`
+// ListJobs lists jobs, oldest first.
+var ListJobs = Operation[JobsInput, []Job]{Name: "jobs", Role: auth.Reader, Run: (*Service).jobs}
 
-	Started  time.Time `json:"started"`
-	LastSeen time.Time `json:"last_seen"`
+// A workload that no record claims is found by its name for this long, or within a given period.
+const workloadSearch = 31 * ledger.DayMillis
 
-	Resources resource.Vector `json:"resources"` // Held.
-	Limits    resource.Vector `json:"limits"`
-	Used      resource.Vector `json:"used"`
-
-	PeakMemoryBytes     *int64   `json:"peak_memory_bytes"`
-	PeakWorkingSetBytes *int64   `json:"peak_working_set_bytes"`
-	ThrottledSeconds    *float64 `json:"throttled_seconds"`
-	OOMKills            *int64   `json:"oom_kills"`
+// jobSearch is one call of `jobs`.
+type jobSearch struct {
+	*Service
+	JobsInput
+	now    time.Time
+	gauge  accounts.Gauge
+	chosen func(*ledger.Account) bool
+	nodes  map[string]bool // By every name that they go by. Nil for all.
+	silent map[string]bool
 }
 
-// The states of a job. A job on several nodes has the last of theirs in this order.
-var jobStates = []string{"completed", "unknown", "running"}
+func (s *Service) jobs(ctx context.Context, in JobsInput) ([]Job, error) {
+	q, err := s.newJobSearch(in)
+	if err != nil {
+		return nil, err
+	}
+	var jobs []*job
+	switch {
+	case in.Job != "":
+		return q.named(ctx)
+	case in.Period.given():
+		jobs, err = q.inPeriod(ctx)
+	default:
+		jobs, err = q.open(ctx)
+	}
+	return q.rows(jobs), err
+}
 
-const (
-	completed = iota
-	unknown   // Its node has gone silent.
-	running
-)
-
-func (s *Service) jobs(_ context.Context, in JobsInput) ([]Job, error) {
-	var span *history.Span
-	if in.Period.given() {
-		period, err := in.span(s.Now())
-		if span = &period; err != nil {
+func (s *Service) newJobSearch(in JobsInput) (q *jobSearch, err error) {
+	q = &jobSearch{Service: s, JobsInput: in, now: s.Now(), gauge: s.Accounts.Gauge(), silent: map[string]bool{}}
+	if q.State = strings.ToLower(in.State); q.State != "" && q.State != unknownState && !slices.Contains(record.States, record.State(q.State)) {
+		return nil, invalid("state: %q is not one of %s or %s", in.State, strings.Trim(fmt.Sprint(record.States), "[]"), unknownState)
+	}
+	if q.chosen, err = s.chooser(in.Whose); err != nil {
+		return nil, err
+	}
+	if in.Filter.given() {
+		hosts, err := s.hosts(in.Filter)
+		if err != nil {
 			return nil, err
 		}
+		q.nodes = map[string]bool{}
+		for _, h := range hosts {
+			for _, name := range append(h.Aliases, h.Name) {
+				q.nodes[name] = true
+			}
+		}
 	}
-	chosen, err := s.names(in.Filter)
+	s.Fleet.Nodes(q.now, func(n *fleet.Node) bool {
+		if n.Status == fleet.Silent {
+			q.silent[n.Name] = true
+		}
+		return false
+	})
+	return q, nil
+}
+
+func (q *jobSearch) open(ctx context.Context) ([]*job, error) {
+	workloads, err := q.Fleet.Workloads(nil)
 	if err != nil {
 		return nil, err
 	}
-	allocations, err := s.Fleet.Allocations(span)
+	// A run that has just ended still claims its workload.
+	runs, err := q.Accounts.Runs(ctx, ledger.Span{From: q.now.UnixMilli() - ledger.ClaimSlack, To: ledger.Open}, q.now, func(e *ledger.Entry) bool {
+		return len(workloads) > 0 && e.State.Ended() && e.IsOnNodes()
+	})
+	runs = slices.DeleteFunc(runs, func(run ledger.Run) bool { return !run.State.Ended() })
+	for _, run := range q.Accounts.Open() {
+		runs = append(runs, run.Run)
+	}
+	gone := q.Accounts.Decisions(accounts.Decommission)
+	workloads = slices.DeleteFunc(workloads, func(w *ledger.Workload) bool { return gone[w.Node] != 0 && q.silent[w.Node] })
+	return slices.DeleteFunc(q.join(runs, workloads), func(j *job) bool { return len(j.runs) > 0 && j.lead().State.Ended() }), err
+}
+
+// inPeriod looks back from the period's end until it has enough jobs.
+func (q *jobSearch) inPeriod(ctx context.Context) ([]*job, error) {
+	period, err := q.calendar(q.Period)
 	if err != nil {
 		return nil, err
 	}
-	silent := map[string]bool{}
-	for _, n := range s.Fleet.Nodes(s.Now(), func(n *fleet.Node) bool { return n.Status == fleet.Silent }) {
-		silent[n.Name] = true
-	}
-
-	rows := []Job{}
-	for _, parts := range ledger.Jobs(allocations) {
-		wanted := slices.ContainsFunc(parts, func(a *ledger.Allocation) bool {
-			_, onChosen := slices.BinarySearch(chosen, a.Node)
-			return onChosen && (in.User == "" || in.User == a.User)
-		})
-		if wanted {
-			rows = append(rows, jobRow(parts, silent))
+	for reach := int64(ledger.QuarterMillis); ; reach *= 8 {
+		span := period.Span
+		if q.Limit > 0 {
+			span.From = max(span.From, min(span.To, q.now.UnixMilli())-reach)
+		}
+		if jobs, err := q.during(ctx, span); err != nil || span == period.Span || len(jobs) >= q.Limit {
+			return jobs, err
 		}
 	}
-	return rows, nil
 }
 
-func jobRow(parts []*ledger.Allocation, silent map[string]bool) Job {
-	row := Job{Cluster: parts[0].Cluster, Queue: ledger.DefaultQueue, Resources: resource.Vector{}, Limits: resource.Vector{}, Used: resource.Vector{}}
-	row.Kind, row.Job = snapshot.SplitWorkloadID(parts[0].Workload)
-	var user string
-	var throttledMicros *int64
-	state, lastSeen := completed, int64(0)
-	for _, a := range parts {
-		user, lastSeen = cmp.Or(user, a.User), max(lastSeen, a.Last.Time)
-		row.Nodes = append(row.Nodes, a.Node)
-		row.Resources.Add(a.Held())
-		row.Limits.Add(a.Limits())
-		switch {
-		case a.Ended:
-		case silent[a.Node]:
-			state = max(state, unknown)
-		default:
-			state = running
-			row.Used.Add(a.Used())
+func (q *jobSearch) during(ctx context.Context, span ledger.Span) ([]*job, error) {
+	workloads, err := q.Fleet.Workloads(&span)
+	if err != nil {
+		return nil, err
+	}
+	workloads = slices.DeleteFunc(workloads, func(w *ledger.Workload) bool { return q.nodes != nil && !q.nodes[w.Node] && !w.Scheduled() })
+	// A run that is not wanted must still be read if it could claim a workload, which would otherwise be listed as unclaimed.
+	seen := map[string]bool{}
+	for _, w := range workloads {
+		if q.nodes == nil || q.nodes[w.Node] {
+			_, id := snapshot.SplitWorkloadID(w.Workload)
+			seen[w.Workload], seen[id] = true, true
 		}
-		addKnown(&row.PeakMemoryBytes, a.PeakMemoryBytes)
-		addKnown(&row.PeakWorkingSetBytes, a.PeakWorkingSetBytes)
-		addKnown(&row.OOMKills, a.OOMKills)
-		addKnown(&throttledMicros, a.ThrottledMicros)
 	}
-	slices.Sort(row.Nodes)
-	row.State, row.Started, row.LastSeen = jobStates[state], utc(parts[0].Started), utc(lastSeen)
-	if user != "" {
-		row.User = &user
-	}
-	if throttledMicros != nil {
-		row.ThrottledSeconds = new(float64(*throttledMicros) / 1e6)
-	}
-	return row
+	runs, err := q.Accounts.Runs(ctx, span.Widen(ledger.ClaimSlack), q.now, func(e *ledger.Entry) bool {
+		onChosen := q.nodes == nil || slices.ContainsFunc(e.Places, func(p ledger.Place) bool { return q.nodes[p.Node] })
+		return onChosen && q.chosen(e.Account) || seen[e.Workload] || seen[e.ID] || seen[e.Job]
+	})
+	return slices.DeleteFunc(q.join(runs, workloads), func(j *job) bool {
+		return len(j.runs) > 0 && !slices.ContainsFunc(j.runs, func(run *ledger.Run) bool { return run.Touches(span) })
+	}), err
 }
 
-func addKnown(total **int64, amount int64) {
-	switch {
-	case amount == ledger.Unknown:
-	case *total == nil:
-		*total = &amount
-	default:
-		**total = resource.Sum(**total, amount)
+// named returns the jobs with a name, in every cluster, with their details.
+func (q *jobSearch) named(ctx context.Context) ([]Job, error) {
+	name := q.Job[strings.IndexByte(q.Job, '/')+1:] // Tables put a workload's kind before its id.
+	runs, err := q.Accounts.RunsOf(ctx, q.Job)
+	if err == nil && len(runs) == 0 {
+		runs, err = q.Accounts.RunsOf(ctx, name)
 	}
+	period, errPeriod := q.calendar(q.Period)
+	if err = cmp.Or(err, errPeriod); err != nil {
+		return nil, err
+	}
+	if !q.Period.given() {
+		period.Span = ledger.Span{From: q.now.UnixMilli() - workloadSearch, To: ledger.Open}
+	} else {
+		runs = slices.DeleteFunc(runs, func(run ledger.Run) bool { return !run.Touches(period.Span) })
+	}
+	workloads, err := q.workloadsOf(runs)
+	if len(runs) == 0 {
+		workloads, err = q.Fleet.Workloads(&period.Span)
+		workloads = slices.DeleteFunc(workloads, func(w *ledger.Workload) bool { return !isCalled(w, q.Job) })
+	}
+	rows := q.rows(slices.DeleteFunc(q.join(runs, workloads), func(j *job) bool { return len(runs) > 0 && len(j.runs) == 0 }))
+	for i := 0; i < len(rows) && err == nil; i++ {
+		err = q.detail(&rows[i])
+	}
+	if err == nil && len(rows) == 0 {
+		err = notFound("there is no job %q: `fleetload jobs --since 7d` lists recent ones", q.Job)
+	}
+	return rows, err
+}
+
+// workloadsOf returns the workloads that some runs may claim.
+func (q *jobSearch) workloadsOf(runs []ledger.Run) ([]*ledger.Workload, error) {
+	var nodes []string
+	for i := range runs {
+		for _, node := range runs[i].Nodes {
+			nodes = append(nodes, q.gauge.Agent(node, runs[i].Cluster))
+		}
+	}
+	slices.Sort(nodes)
+	claims := make([]ledger.Entry, len(runs))
+	for i := range runs {
+		claims[i] = runs[i].Claim()
+	}
+	return q.Fleet.WorkloadsOn(slices.Compact(nodes), func(workload string) bool {
+		return slices.ContainsFunc(claims, func(e ledger.Entry) bool { return e.Claims(workload) })
+	})
+}
+
+// isCalled reports whether a workload has a name: its own, its id, or the start of a container's id.
+func isCalled(w *ledger.Workload, name string) bool {
+	_, id := snapshot.SplitWorkloadID(w.Workload)
+	short := path.Base(name)
+	return w.Workload == name || id == name || w.Name == name || len(short) >= ShortID && strings.HasPrefix(id, short)
 }

@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/fleetload/fleetload/aggregator/accounts"
 	"github.com/fleetload/fleetload/aggregator/fleet"
-	"github.com/fleetload/fleetload/aggregator/history"
 	"github.com/fleetload/fleetload/aggregator/load"
 	"github.com/fleetload/fleetload/shared/frame"
+	"github.com/fleetload/fleetload/shared/record"
 	"github.com/fleetload/fleetload/shared/resource"
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
@@ -20,18 +21,36 @@ type NodesInput struct {
 	Period
 }
 
-// Node is a row of `nodes`. While a node is silent, all but its capacity is unknown.
+// The statuses of a node beyond those of its agent.
+const (
+	NoAgent        fleet.Status = "no-agent" // Only records know it.
+	Decommissioned fleet.Status = "decommissioned"
+)
+
+// Node is a row of `nodes`. While a node is silent, only records can say what is held there.
 type Node struct {
-	Name      string            `json:"name"`
-	Status    fleet.Status      `json:"status"`
-	LastSeen  time.Time         `json:"last_seen"`
-	Load      load.Load         `json:"load"`
-	Peak      *load.Load        `json:"peak,omitempty"` // Only if a period was given.
-	GPUs      int               `json:"gpus"`
-	GPUsBusy  *int              `json:"gpus_busy"`
-	Capacity  resource.Vector   `json:"capacity"`
-	Allocated resource.Vector   `json:"allocated"`
-	Available resource.Vector   `json:"available"`
+	Name       string           `json:"name"`
+	Cluster    string           `json:"cluster,omitempty"`
+	Status     fleet.Status     `json:"status"`
+	State      record.NodeState `json:"scheduler_state,omitempty"`
+	Reason     string           `json:"scheduler_reason,omitempty"`
+	Partitions []string         `json:"partitions,omitempty"`
+	LastSeen   time.Time        `json:"last_seen,omitzero"`
+	Load       load.Load        `json:"load"`
+	Peak       *load.Load       `json:"peak,omitempty"` // Only if a period was given.
+	GPUs       int              `json:"gpus"`
+	GPUsBusy   *int             `json:"gpus_busy"`
+
+	Capacity      resource.Vector `json:"capacity"`
+	Allocated     resource.Vector `json:"allocated"`
+	Available     resource.Vector `json:"available"`
+	Reserved      resource.Vector `json:"reserved,omitempty"`
+	Opportunistic resource.Vector `json:"opportunistic,omitempty"`
+	Containers    Containers      `json:"containers"`
+	JobsRunning   int             `json:"jobs_running"`
+	// The scheduler's own figures, with the agent's for the directories that it checks.
+	Figures map[string]float64 `json:"figures,omitempty"`
+
 	Labels    map[string]string `json:"labels,omitempty"`
 	Missing   uint64            `json:"missing_snapshots"`
 	Problems  []string          `json:"problems,omitempty"`
@@ -39,13 +58,13 @@ type Node struct {
 }
 
 func (s *Service) nodes(ctx context.Context, in NodesInput) ([]Node, error) {
-	found, err := s.find(in.Filter)
+	found, err := s.hosts(in.Filter)
 	if err != nil {
 		return nil, err
 	}
 	rows, names := make([]Node, len(found)), make([]string, len(found))
-	for i := range found {
-		rows[i], names[i] = nodeRow(&found[i]), found[i].Name
+	for i, h := range found {
+		rows[i], names[i] = nodeRow(h), h.Name
 	}
 	if !in.Period.given() {
 		return rows, nil
@@ -57,33 +76,76 @@ func (s *Service) nodes(ctx context.Context, in NodesInput) ([]Node, error) {
 	return rows, err
 }
 
-func nodeRow(n *fleet.Node) Node {
+func nodeRow(h *accounts.Host) Node {
 	row := Node{
-		Name: n.Name, Status: n.Status, LastSeen: utc(n.Latest.Time),
-		Load: n.Step.Sample().Load(), Capacity: load.Capacity(n.Latest),
-		Labels: n.Latest.Labels, Missing: n.Missing, Problems: problems(n), Simulated: n.Latest.Simulated,
+		Name: h.Name, Cluster: h.Cluster, Status: NoAgent, GPUs: int(h.Capacity[resource.GPU] / resource.Milli),
+		Capacity: h.Capacity, Allocated: h.Allocated(), Available: h.Available(), Reserved: h.Tally.Reserved.NonZero(),
+		Opportunistic: h.Tally.Opportunistic.NonZero(), Containers: containersOf(&h.Tally), JobsRunning: h.JobsRunning(), Labels: h.Labels(),
 	}
-	busy, measured := 0, 0
+	if r := h.Record; r != nil {
+		row.State, row.Reason, row.Partitions, row.Figures = r.State, r.Reason, r.Partitions, r.Figures
+	}
+	if h.Agent != nil {
+		row.addAgent(h.Agent)
+	}
+	if h.Decommissioned {
+		row.Status, row.Problems = Decommissioned, nil
+	}
+	return row
+}
+
+func (row *Node) addAgent(n *fleet.Node) {
+	row.Status, row.LastSeen, row.Load = n.Status, utc(n.Latest.Time), n.Step.Sample().Load()
+	row.Missing, row.Problems, row.Simulated = n.Missing, problems(n), n.Latest.Simulated
+	seen, busy, measured := 0, 0, 0
 	for _, gpu := range n.Latest.OfKind(snapshot.GPU) {
-		row.GPUs++
+		seen++
 		if share, ok := gpu.Get(snapshot.GPUBusy); ok {
 			if measured++; share >= load.BusyThreshold {
 				busy++
 			}
 		}
 	}
-	if n.Status != fleet.Silent && (measured > 0 || row.GPUs == 0) {
+	if row.GPUs = cmp.Or(seen, row.GPUs); n.Status == fleet.Silent {
+		return
+	}
+	if measured > 0 || row.GPUs == 0 {
 		row.GPUsBusy = &busy
 	}
-	if n.Allocated != nil {
-		row.Allocated = n.Allocated.Over(row.Capacity)
-		row.Available = row.Capacity.Less(row.Allocated)
+	if own := directoryFigures(n.Latest); own != nil {
+		for name, figure := range row.Figures {
+			if _, checked := own[name]; !checked {
+				own[name] = figure
+			}
+		}
+		row.Figures = own
 	}
-	return row
+}
+
+// directoryFigures counts the bad directories of each use, and says how full the good ones are together.
+func directoryFigures(s *snapshot.Snapshot) (figures map[string]float64) {
+	var used, space map[string]float64
+	for i, r := range s.OfKind(snapshot.Directory) {
+		if figures == nil {
+			figures, used, space = map[string]float64{}, map[string]float64{}, map[string]float64{}
+		}
+		use, _ := snapshot.SplitDirectoryID(s.Parts[i].ID)
+		if figures["bad_"+use+"_dirs"] += 0; s.Facts[i].State != snapshot.OK {
+			figures["bad_"+use+"_dirs"]++
+			continue
+		}
+		taken, _ := r.Get(snapshot.FilesystemUsedBytes)
+		free, _ := r.Get(snapshot.FilesystemFreeBytes)
+		if used[use], space[use] = used[use]+float64(taken), space[use]+float64(taken)+float64(free); space[use] > 0 {
+			figures["good_"+use+"_dirs_utilization"] = used[use] / space[use]
+		}
+	}
+	return figures
 }
 
 var kindNames = map[frame.Kind]string{
 	snapshot.Filesystem: "filesystem", snapshot.GPU: "GPU", snapshot.MIGInstance: "MIG instance", snapshot.Collector: "reading",
+	snapshot.Directory: "directory", snapshot.Service: "service",
 }
 
 // problems says what on a node needs attention.
@@ -110,51 +172,3 @@ func problems(n *fleet.Node) (list []string) {
 	}
 	return list
 }
-
-// Peak is the load model's peak of a set of nodes: for each dimension, the
-// mean over the nodes of each one's highest one-minute mean.
-type Peak struct {
-	From          time.Time `json:"from"`
-	To            time.Time `json:"to"`
-	Nodes         int       `json:"nodes"`
-	NodesMeasured int       `json:"nodes_measured"`
-	Peak          load.Load `json:"peak"`
-}
-
-func (s *Service) peak(ctx context.Context, in NodesInput) (Peak, error) {
-	names, err := s.names(in.Filter)
-	if err != nil {
-		return Peak{}, err
-	}
-	span, peaks, err := s.peaks(ctx, names, cmp.Or(in.Period, Period{Since: "24h"}))
-	out := Peak{From: utc(span.From), To: utc(span.To), Nodes: len(names)}
-	var mean load.Mean
-	for _, peak := range peaks {
-		if mean.Add(peak); peak != (load.Load{}) {
-			out.NodesMeasured++
-		}
-	}
-	out.Peak = mean.Load()
-	return out, err
-}
-
-func (s *Service) peaks(ctx context.Context, names []string, p Period) (history.Span, []load.Load, error) {
-	span, err := p.span(s.Now())
-	if err != nil {
-		return span, nil, err
-	}
-	// A peak is of whole minutes, or of whole hours where minutes have expired.
-	unit := time.Minute.Milliseconds()
-	if p.Since != "" {
-		unit = max(unit, s.History.Resolution(span.From))
-	}
-	span = history.Span{From: span.From - span.From%unit, To: roundUp(span.To, time.Minute.Milliseconds())}
-	read := span
-	if p.To == "" {
-		read.To = roundUp(span.To, time.Hour.Milliseconds()) // Nothing lies ahead, and whole hours are cheapest.
-	}
-	peaks, err := s.History.Peaks(ctx, names, read)
-	return span, peaks, err
-}
-
-func roundUp(v, unit int64) int64 { return (v + unit - 1) / unit * unit }

@@ -5,13 +5,18 @@ package api
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"sync"
 	"time"
 
+	"github.com/fleetload/fleetload/aggregator/accounts"
 	"github.com/fleetload/fleetload/aggregator/auth"
 	"github.com/fleetload/fleetload/aggregator/fleet"
 	"github.com/fleetload/fleetload/aggregator/history"
+	"github.com/fleetload/fleetload/aggregator/ledger"
 	"github.com/fleetload/fleetload/aggregator/refusal"
 	"github.com/fleetload/fleetload/aggregator/store"
 	"github.com/fleetload/fleetload/shared/token"
@@ -22,6 +27,8 @@ type Service struct {
 	Store    *store.Store
 	History  *history.History
 	Fleet    *fleet.Fleet
+	Accounts *accounts.Accounts
+	Journal  accounts.Journal
 	Tokens   *auth.Tokens
 	Refusals *refusal.Counter
 	Ingest   interface {
@@ -32,29 +39,37 @@ type Service struct {
 		Disconnect(tokenID string) error
 	}
 	Address     token.Token // A token with no secret.
-	Certificate []byte      // The authority's, as PEM.
+	Local       token.Token // The same, with the addresses by which this machine reaches itself.
+	Certificate []byte      // What stock clients should trust, as PEM. Nil where the site has its own.
+	Outlet      Outlet
 	Started     time.Time
 	Now         func() time.Time
+
+	Teams     ledger.Teams
+	Prices    ledger.Prices
+	IdleAfter time.Duration
+	Advice    *Advice
+
+	placing sync.Mutex // Held from reading free capacity until a placement is recorded.
 }
 
 // Operation is one question or order.
 type Operation[In, Out any] struct {
-	Name    string
-	Role    auth.Role // The least that may call it.
-	Changes bool
-	Run     func(*Service, context.Context, In) (Out, error)
+	Name     string
+	Role     auth.Role // The least that may call it.
+	Changes  bool
+	MaxBytes int64 // Of its input, if that may be more than usual.
+	Run      func(*Service, context.Context, In) (Out, error)
 }
 
 // None is the input or output of an operation that has none.
 type None struct{}
 
-// The operations.
+// The operations on nodes, tokens and storage.
 var (
 	GetStatus   = Operation[None, Status]{Name: "status", Role: auth.Reader, Run: (*Service).status}
 	ListNodes   = Operation[NodesInput, []Node]{Name: "nodes", Role: auth.Reader, Run: (*Service).nodes}
 	ListGPUs    = Operation[Filter, []GPU]{Name: "gpus", Role: auth.Reader, Run: (*Service).gpus}
-	ListJobs    = Operation[JobsInput, []Job]{Name: "jobs", Role: auth.Reader, Run: (*Service).jobs}
-	ListQueues  = Operation[None, []Queue]{Name: "queues", Role: auth.Reader, Run: (*Service).queues}
 	GetHistory  = Operation[HistoryInput, []Point]{Name: "history", Role: auth.Reader, Run: (*Service).history}
 	GetPeak     = Operation[NodesInput, Peak]{Name: "peak", Role: auth.Reader, Run: (*Service).peak}
 	ListTokens  = Operation[None, []auth.Grant]{Name: "token/list", Role: auth.Admin, Run: (*Service).listTokens}
@@ -63,9 +78,15 @@ var (
 	Flush       = Operation[FlushInput, Storage]{Name: "flush", Role: auth.Admin, Changes: true, Run: (*Service).flush}
 )
 
-var operations = []interface{ mount(*handler) }{
-	GetStatus, ListNodes, ListGPUs, ListJobs, ListQueues, GetHistory, GetPeak, ListTokens, CreateToken, RevokeToken, Flush,
-}
+// operation is an Operation of any types.
+type operation interface{ mount(*handler) }
+
+var operations = slices.Concat([]operation{
+	GetStatus, ListNodes, ListGPUs, GetHistory, GetPeak, Decommission,
+	ListJobs, ListQueues, GetQueueHistory, GetUsage, GetFleetUsage, ListIdle,
+	SendRecords, ResumeSource, ImportPart, ListImports, UndoImport,
+	ListTokens, CreateToken, RotateToken, RevokeToken, Flush,
+}, adviseOperations, placeOperations, estimateOperations)
 
 // Error is a failure that the caller can mend.
 type Error struct {
@@ -74,6 +95,21 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// asError says whose fault an error is.
+func asError(err error) *Error {
+	if known, ok := errors.AsType[*Error](err); ok {
+		return known
+	}
+	switch {
+	case errors.Is(err, history.ErrExpired), errors.Is(err, accounts.ErrTooMany), errors.Is(err, accounts.ErrLimit):
+		return &Error{http.StatusBadRequest, err.Error()}
+	case errors.Is(err, store.ErrLowSpace):
+		return &Error{http.StatusInsufficientStorage, err.Error()}
+	default:
+		return &Error{http.StatusInternalServerError, err.Error()}
+	}
+}
 
 func invalid(format string, args ...any) error {
 	return &Error{http.StatusBadRequest, fmt.Sprintf(format, args...)}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fleetload/fleetload/aggregator/history"
+	"github.com/fleetload/fleetload/aggregator/ledger"
 	"github.com/fleetload/fleetload/shared/frame"
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
@@ -57,15 +58,13 @@ func (s *Service) resolveGPU(ctx context.Context, node, name string) (frame.Key,
 const ShortID = 12
 
 func (s *Service) resolveWorkload(node, name string, span history.Span) (frame.Key, error) {
-	allocations, err := s.Fleet.Allocations(&span)
+	workloads, err := s.Fleet.Workloads(&ledger.Span{From: span.From, To: span.To})
 	if err != nil {
 		return frame.Key{}, err
 	}
-	shortID := path.Base(name) // Tables put the kind before it.
 	var matches []string
-	for _, a := range allocations {
-		_, id := snapshot.SplitWorkloadID(a.Workload)
-		if a.Node == node && (a.Workload == name || id == name || len(shortID) >= ShortID && strings.HasPrefix(id, shortID)) {
+	for _, a := range workloads {
+		if a.Node == node && isCalled(a, name) {
 			matches = append(matches, a.Workload)
 		}
 	}
@@ -82,12 +81,12 @@ func (s *Service) resolveWorkload(node, name string, span history.Span) (frame.K
 
 // checkExists tells a mistyped part from one that merely has no history in a period.
 func (s *Service) checkExists(node string, part frame.Key) error {
-	nodes, err := s.find(Filter{Node: node})
+	nodes, err := s.hosts(Filter{Node: node})
 	if err != nil {
 		return err
 	}
 	var ids []string
-	for _, item := range nodes[0].Latest.Items(part.Kind) {
+	for _, item := range nodes[0].Agent.Latest.Items(part.Kind) {
 		ids = append(ids, item.ID)
 	}
 	if !slices.Contains(ids, part.ID) {

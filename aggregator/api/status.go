@@ -1,18 +1,21 @@
 package api
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"time"
 
-	"github.com/fleetload/fleetload/aggregator/fleet"
+	"github.com/fleetload/fleetload/aggregator/accounts"
 	"github.com/fleetload/fleetload/aggregator/ledger"
 	"github.com/fleetload/fleetload/aggregator/load"
 	"github.com/fleetload/fleetload/aggregator/refusal"
 	"github.com/fleetload/fleetload/shared/program"
+	"github.com/fleetload/fleetload/shared/record"
 	"github.com/fleetload/fleetload/shared/resource"
 )
 
-// Status is the fleet at a glance. Totals leave out silent nodes.
+// Status is the fleet at a glance. Totals leave out silent nodes that no scheduler speaks for.
 type Status struct {
 	Version   string    `json:"version"`
 	Started   time.Time `json:"started"`
@@ -24,13 +27,17 @@ type Status struct {
 	NodesSimulated int `json:"nodes_simulated,omitempty"`
 	GPUs           int `json:"gpus"`
 	GPUsBusy       int `json:"gpus_busy"`
+	GPUsHeldIdle   int `json:"gpus_held_idle"`
+	GPUsFree       int `json:"gpus_free"`
 	Running        int `json:"allocations_running"`
+	Pending        int `json:"allocations_pending"`
 
 	Load      load.Load       `json:"load"`
 	Capacity  resource.Vector `json:"capacity"`
 	Allocated resource.Vector `json:"allocated"`
 	Available resource.Vector `json:"available"`
 
+	Sources      []Source                        `json:"sources"`
 	Missing      uint64                          `json:"missing_snapshots"`
 	ProblemCount int                             `json:"problem_count"`
 	Problems     []string                        `json:"problems"` // The first few.
@@ -41,7 +48,24 @@ type Status struct {
 const maxProblems = 20
 
 func (s *Service) status(context.Context, None) (Status, error) {
-	out := s.totals()
+	hosts := s.Accounts.Hosts(s.Now(), "")
+	out := totals(hosts)
+	out.Sources = s.sources()
+	for _, run := range s.Accounts.Open() {
+		if run.State == record.Pending {
+			out.Pending++
+		} else if !run.State.Waits() {
+			out.Running++
+		}
+	}
+	for _, h := range hosts {
+		out.Running += len(h.Unclaimed)
+	}
+	for _, source := range s.Accounts.Sources() {
+		if source.Polls && source.Quiet(s.Now().UnixMilli()) {
+			out.addProblem(fmt.Sprintf("the %s source of %q is stale: %s", source.Scheduler, source.Cluster, cmp.Or(source.Error, "it has stopped reporting")))
+		}
+	}
 	out.Version, out.Started, out.Refused = program.Version(), s.Started.UTC(), s.Refusals.Counts()
 	if cause := s.Ingest.Paused(); cause != nil {
 		out.Reason = cause.Error()
@@ -53,58 +77,55 @@ func (s *Service) status(context.Context, None) (Status, error) {
 }
 
 // totals fills in the part of the status that is about nodes.
-func (s *Service) totals() Status {
+func totals(hosts []*accounts.Host) Status {
 	out := Status{Capacity: resource.Vector{}, Allocated: resource.Vector{}, Available: resource.Vector{}, Problems: []string{}}
 	var mean load.Mean
-	for _, n := range s.Fleet.Nodes(s.Now(), nil) {
-		row := nodeRow(&n)
-		out.Nodes, out.Missing = out.Nodes+1, out.Missing+n.Missing
-		if row.Simulated {
-			out.NodesSimulated++
-		}
-		for _, problem := range row.Problems {
-			if out.ProblemCount++; out.ProblemCount <= maxProblems {
-				out.Problems = append(out.Problems, n.Name+": "+problem)
-			}
-		}
-		if n.Status == fleet.Silent {
-			out.NodesSilent++
+	for _, h := range hosts {
+		if h.Decommissioned {
 			continue
 		}
-		mean.AddSample(n.Step.Sample())
-		out.GPUs, out.Running = out.GPUs+row.GPUs, out.Running+n.Running
-		if row.GPUsBusy != nil {
-			out.GPUsBusy += *row.GPUsBusy
+		if out.Nodes++; h.Agent != nil {
+			out.addAgent(h, &mean)
 		}
-		out.Capacity.Add(row.Capacity)
-		out.Allocated.Add(row.Allocated)
-		out.Available.Add(row.Available)
+		if h.Silent() && h.Record == nil {
+			continue
+		}
+		out.Capacity.Add(h.Capacity)
+		if out.Allocated.Add(h.Allocated()); h.Usable() {
+			out.Available.Add(h.Available())
+		}
 	}
 	out.Load = mean.Load()
 	return out
 }
 
-// Queue is a row of `queues`, totalled over the queue's descendants.
-type Queue struct {
-	Queue            string          `json:"queue"`
-	Running          int             `json:"allocations_running"`
-	Allocated        resource.Vector `json:"allocated"`
-	Pending          resource.Vector `json:"pending"`
-	Reserved         resource.Vector `json:"reserved"`
-	Available        resource.Vector `json:"available"`
-	PreemptedSeconds resource.Vector `json:"preempted_seconds"`
+func (out *Status) addAgent(h *accounts.Host, mean *load.Mean) {
+	if out.Missing += h.Agent.Missing; h.Agent.Latest.Simulated {
+		out.NodesSimulated++
+	}
+	for _, problem := range problems(h.Agent) {
+		out.addProblem(h.Name + ": " + problem)
+	}
+	if h.Silent() {
+		out.NodesSilent++
+		return
+	}
+	mean.AddSample(h.Agent.Step.Sample())
+	for _, gpu := range h.Holdings() {
+		switch out.GPUs++; {
+		case gpu.Activity == ledger.Busy:
+			out.GPUsBusy++
+		case gpu.Activity != ledger.Idle:
+		case len(gpu.Holders) > 0:
+			out.GPUsHeldIdle++
+		case h.Usable():
+			out.GPUsFree++
+		}
+	}
 }
 
-// queues reports the default queue and the root above it. A discovered
-// workload is always in the first, and never waits, reserves or is preempted.
-func (s *Service) queues(context.Context, None) ([]Queue, error) {
-	totals := s.totals()
-	none := resource.Vector{}.Over(totals.Capacity)
-	root := Queue{
-		Queue: ledger.RootQueue, Running: totals.Running, Allocated: totals.Allocated, Available: totals.Available,
-		Pending: none, Reserved: none, PreemptedSeconds: none,
+func (out *Status) addProblem(problem string) {
+	if out.ProblemCount++; out.ProblemCount <= maxProblems {
+		out.Problems = append(out.Problems, problem)
 	}
-	leaf := root
-	leaf.Queue = ledger.DefaultQueue
-	return []Queue{root, leaf}, nil
 }

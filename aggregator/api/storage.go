@@ -21,13 +21,13 @@ func (s *Service) storage() (Storage, error) {
 
 // FlushInput says how much of the aggregator's routine work to do now.
 type FlushInput struct {
-	Merge bool `json:"merge,omitempty"` // Also pack short blocks and apply retention.
+	Merge bool `json:"merge,omitempty"` // Also pack short blocks, apply retention and summarise use.
 }
 
 func (s *Service) flush(ctx context.Context, in FlushInput) (Storage, error) {
 	err := s.Ingest.Flush(ctx)
 	if err == nil && in.Merge {
-		err = errors.Join(s.History.Merge(ctx), s.History.Expire())
+		err = errors.Join(s.History.Merge(ctx), s.History.Expire(), s.Accounts.Settle(ctx, s.Now()))
 	}
 	if err != nil {
 		return Storage{}, err

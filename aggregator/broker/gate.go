@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 
 	"github.com/fleetload/fleetload/aggregator/auth"
 	"github.com/fleetload/fleetload/aggregator/refusal"
@@ -48,7 +49,7 @@ func permissions(grant auth.Grant, connectionName string) *server.Permissions {
 	case auth.Reader:
 		subscribe = []string{subject.AllViews, subject.AllEvents}
 	case auth.Source:
-		publish = []string{subject.AllSources}
+		publish, subscribe = []string{subject.AllSources}, []string{nats.InboxPrefix + ">"}
 	case auth.Agent:
 		// A token that a whole cluster shares acts for the node that the connection is named after.
 		node, err := subject.NodeName(cmp.Or(grant.Node, connectionName))

@@ -3,7 +3,9 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -50,6 +52,9 @@ func size[N number](bytes N) cell {
 }
 
 func moment(t time.Time) cell {
+	if t.IsZero() {
+		return unknown
+	}
 	return cell{t.Local().Format(time.DateTime), t.UTC().Format(time.RFC3339Nano)}
 }
 
@@ -91,25 +96,54 @@ func loadFields(l load.Load, title, key string) []field {
 	return fields
 }
 
-// vectorFields gives a CSV column for each resource, and one table column for them all.
-func vectorFields(v resource.Vector, title, key string) []field {
+// vectorFields gives a CSV column for each standard resource and some custom ones, and one table column for them all.
+func vectorFields(v resource.Vector, title, key string, custom ...resource.Name) []field {
 	var fields []field
+	for _, name := range slices.Concat(standard, custom) {
+		fields = append(fields, field{"", key + "_" + string(name), amount(v, name)})
+	}
+	if title == "" {
+		return fields
+	}
+	return append(fields, field{title, "", vectorSummary(v)})
+}
+
+var standard = []resource.Name{resource.CPU, resource.Memory, resource.Disk, resource.GPU, resource.GPUMemory}
+
+func vectorSummary(v resource.Vector) cell {
+	if len(v) == 0 {
+		return unknown
+	}
 	var parts []string
-	for d := range load.Dimensions {
-		name := d.Resource()
-		c := amount(v, name)
-		fields = append(fields, field{"", key + "_" + string(name), c})
+	for _, name := range slices.Concat(standard, customResources([]resource.Vector{v}, maps.Clone)) {
 		if v[name] != 0 {
-			parts = append(parts, c.shown+" "+string(name))
+			parts = append(parts, amount(v, name).shown+" "+string(name))
 		}
 	}
-	summary := cell{shown: strings.Join(parts, ", ")}
-	if len(v) == 0 {
-		summary = unknown
-	} else if len(parts) == 0 {
-		summary.shown = "none"
+	return cell{shown: cmp.Or(strings.Join(parts, ", "), "none")}
+}
+
+// customResources returns, sorted, those that any of the rows has.
+func customResources[T any](rows []T, vector func(T) resource.Vector) []resource.Name {
+	all := resource.Vector{}
+	for _, row := range rows {
+		maps.Copy(all, vector(row))
 	}
-	return append(fields, field{title, "", summary})
+	return slices.DeleteFunc(all.Names(), func(name resource.Name) bool { return slices.Contains(standard, name) })
+}
+
+// length shows a number of seconds in its two largest units.
+func length(seconds float64) cell {
+	shown := fmt.Sprintf("%.0fs", seconds)
+	switch s := int64(math.Round(seconds)); {
+	case s >= 24*3600:
+		shown = fmt.Sprintf("%dd %dh", s/(24*3600), s/3600%24)
+	case s >= 3600:
+		shown = fmt.Sprintf("%dh %dm", s/3600, s/60%60)
+	case s >= 60:
+		shown = fmt.Sprintf("%dm %ds", s/60, s%60)
+	}
+	return plain(seconds).shownAs(shown)
 }
 
 // outOf shows a part and its whole in one table cell.

@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -33,6 +32,7 @@ func Command() *cobra.Command {
 	root.AddCommand(
 		serveCommand(), tokenCommand(),
 		statusCommand(), nodesCommand(), gpusCommand(), jobsCommand(), queuesCommand(), historyCommand(), peakCommand(),
+		usageCommand(), idleCommand(), importCommand(), decommissionCommand(),
 		flushCommand(), backupCommand(), restoreCommand(),
 	)
 	root.AddCommand(slices.Concat(sourceCommands(), adviseCommands(), placeCommands(), estimateCommands())...)
@@ -72,6 +72,28 @@ func connect(cmd *cobra.Command) (*api.Client, error) {
 // calls makes a command call an operation with the input that its flags have
 // filled in, and print the result. Tables and CSV come from the sheet.
 func calls[In, Out any](cmd *cobra.Command, op api.Operation[In, Out], in *In, describe func(Out) sheet) *cobra.Command {
+	return printsJSON(cmd, func(cmd *cobra.Command) ([]byte, error) {
+		client, err := connect(cmd)
+		if err != nil {
+			return nil, err
+		}
+		return op.CallJSON(cmd.Context(), client, *in)
+	}, describe)
+}
+
+// prints is calls for a command that works out its result in some other way.
+func prints[Out any](cmd *cobra.Command, result func(*cobra.Command) (Out, error), describe func(Out) sheet) *cobra.Command {
+	return printsJSON(cmd, func(cmd *cobra.Command) ([]byte, error) {
+		out, err := result(cmd)
+		if err != nil {
+			return nil, err
+		}
+		data, err := json.Marshal(out)
+		return append(data, '\n'), err
+	}, describe)
+}
+
+func printsJSON[Out any](cmd *cobra.Command, result func(*cobra.Command) ([]byte, error), describe func(Out) sheet) *cobra.Command {
 	format := cmd.Flags().String("format", "table", "table, json or csv")
 	if cmd.Args == nil {
 		cmd.Args = program.Arguments(0, 0)
@@ -81,11 +103,7 @@ func calls[In, Out any](cmd *cobra.Command, op api.Operation[In, Out], in *In, d
 		if format != "table" && format != "json" && format != "csv" {
 			return fmt.Errorf("%q is not a format: choose table, json or csv", format)
 		}
-		client, err := connect(cmd)
-		if err != nil {
-			return err
-		}
-		data, err := op.CallJSON(cmd.Context(), client, *in)
+		data, err := result(cmd)
 		if err != nil {
 			return err
 		}
@@ -108,6 +126,11 @@ func calls[In, Out any](cmd *cobra.Command, op api.Operation[In, Out], in *In, d
 	return cmd
 }
 
+// requiredArgument stores a command's one argument.
+func requiredArgument(into *string) cobra.PositionalArgs {
+	return cobra.MatchAll(program.Arguments(1, 1), optionalArgument(into))
+}
+
 // optionalArgument stores a command's one argument, if it is given.
 func optionalArgument(into *string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
@@ -119,22 +142,3 @@ func optionalArgument(into *string) cobra.PositionalArgs {
 func addSelect(cmd *cobra.Command, f *api.Filter) {
 	cmd.Flags().StringArrayVar(&f.Select, "select", nil, "only nodes with the label `KEY=VALUE`; may be repeated")
 }
-
-func addPeriod(cmd *cobra.Command, p *api.Period) {
-	flags := cmd.Flags()
-	flags.StringVar(&p.Since, "since", "", "the period of this `DURATION` up to now, such as 24h or 7d")
-	flags.Var((*localTime)(&p.From), "from", "the start of the period: RFC 3339, or a local date")
-	flags.Var((*localTime)(&p.To), "to", "the end of the period, which is excluded")
-}
-
-// localTime reads a time in the user's zone, which the aggregator does not know.
-type localTime string
-
-func (t *localTime) Set(text string) error {
-	parsed, err := api.ParseTime(text, time.Local)
-	*t = localTime(parsed.Format(time.RFC3339Nano))
-	return err
-}
-
-func (t *localTime) String() string { return string(*t) }
-func (*localTime) Type() string     { return "TIME" }

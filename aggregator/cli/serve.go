@@ -15,7 +15,7 @@ import (
 )
 
 func serveCommand() *cobra.Command {
-	cfg := server.Config{MinFree: 1 << 30, Retention: history.DefaultRetention}
+	cfg := &server.Config{IdleAfter: 15 * time.Minute, MinFree: 1 << 30, Retention: history.DefaultRetention}
 	cmd := &cobra.Command{
 		Use:     "serve",
 		Short:   "Run the aggregator, with its own NATS server and database",
@@ -30,8 +30,11 @@ func serveCommand() *cobra.Command {
 	flags.Var((*program.Duration)(&cfg.Retention.Raw), "keep-raw", "how long to keep every snapshot; 0 is for ever")
 	flags.Var((*program.Duration)(&cfg.Retention.Minutes), "keep-minutes", "how long to keep minute roll-ups; 0 is for ever")
 	flags.Var((*program.Duration)(&cfg.Retention.Hours), "keep-hours", "how long to keep hour roll-ups (default: for ever)")
+	flags.Var((*program.Duration)(&cfg.IdleAfter), "idle-after", "how long a held GPU must be under 5% busy to count as idle")
+	flags.StringVar(&cfg.Site.CertFile, "tls-cert", "", "PEM `FILE` of the site's own certificate, for browsers and stock clients; read again when it changes")
+	flags.StringVar(&cfg.Site.KeyFile, "tls-key", "", "PEM `FILE` of that certificate's key")
 	logLevel := program.AddLogLevel(cmd)
-	program.Configurable(cmd, nil)
+	program.Configurable(cmd, cfg.Sections())
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if cfg.DataDir, err = dataDir(cmd); err != nil {
@@ -52,13 +55,15 @@ func serveCommand() *cobra.Command {
 	return cmd
 }
 
-func check(cfg server.Config) error {
+func check(cfg *server.Config) error {
 	// The quarter of this that is never written to must hold what Badger writes in the background.
 	const leastFree = 256 << 20
 	outlasts := func(a, b time.Duration) bool { return b != 0 && (a == 0 || a > b) }
 	switch keep := cfg.Retention; {
 	case cfg.MinFree < leastFree:
 		return fmt.Errorf("min-free is %s: set it to 256MiB or more, because a full disk would crash the database", (*program.Size)(&cfg.MinFree))
+	case cfg.IdleAfter < time.Second || cfg.IdleAfter > 24*time.Hour:
+		return fmt.Errorf("idle-after is %s: set it from 1s to 24h", cfg.IdleAfter)
 	case outlasts(keep.Raw, keep.Minutes) || outlasts(keep.Minutes, keep.Hours):
 		return fmt.Errorf("keep-raw is %s, keep-minutes %s and keep-hours %s: each must be at least the one before, or 0 for ever",
 			(*program.Duration)(&keep.Raw), (*program.Duration)(&keep.Minutes), (*program.Duration)(&keep.Hours))

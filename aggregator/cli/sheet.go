@@ -18,6 +18,7 @@ type sheet struct {
 	blank   []field   // The fields alone, for when there are no rows.
 	upright bool      // As a table, the one row is a list of names and values.
 	alone   string    // If set, it is printed in place of a table.
+	heading string    // Shown above a table.
 	notes   []string  // Shown beneath a table.
 }
 
@@ -63,6 +64,9 @@ func (s sheet) writeTable(out, notes io.Writer) error {
 		}
 		fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
+	if s.heading != "" {
+		fmt.Fprintln(buffered, program.Printable(s.heading))
+	}
 	switch {
 	case s.alone != "":
 		fmt.Fprintln(w, s.alone)
@@ -96,7 +100,7 @@ func (s sheet) writeCSV(out io.Writer) error {
 			switch {
 			case f.key == "":
 			case i == 0:
-				cells = append(cells, f.key)
+				cells = append(cells, text(f.key).exact)
 			default:
 				cells = append(cells, f.exact)
 			}

@@ -2,7 +2,7 @@
 // them to history and the ledger, and knows the present state of every node.
 //
 // A snapshot is applied once however often it comes. A node's rows, its
-// allocations and the record of what it has sent are stored in one transaction,
+// workloads, its use and the record of what it has sent are stored in one transaction,
 // so after a crash, replaying any part of the stream gives the same state.
 package fleet
 
@@ -15,6 +15,8 @@ import (
 
 	"github.com/fleetload/fleetload/aggregator/block"
 	"github.com/fleetload/fleetload/aggregator/history"
+	"github.com/fleetload/fleetload/aggregator/ledger"
+	"github.com/fleetload/fleetload/aggregator/meter"
 	"github.com/fleetload/fleetload/aggregator/refusal"
 	"github.com/fleetload/fleetload/aggregator/store"
 	"github.com/fleetload/fleetload/shared/receipt"
@@ -32,6 +34,8 @@ const maxAhead = 60_000
 type Fleet struct {
 	store    *store.Store
 	history  *history.History
+	meter    *meter.Meter
+	rules    ledger.Rules
 	refusals *refusal.Counter
 
 	writing   sync.Mutex // Held to change anything, and enough to read by.
@@ -42,8 +46,8 @@ type Fleet struct {
 }
 
 // Open loads the nodes as they were last flushed.
-func Open(s *store.Store, h *history.History, refusals *refusal.Counter) (*Fleet, error) {
-	f := &Fleet{store: s, history: h, refusals: refusals}
+func Open(s *store.Store, h *history.History, m *meter.Meter, rules ledger.Rules, refusals *refusal.Counter) (*Fleet, error) {
+	f := &Fleet{store: s, history: h, meter: m, rules: rules, refusals: refusals}
 	var err error
 	if f.nodes, err = loadNodes(s); err != nil {
 		return nil, fmt.Errorf("load the nodes: %w", err)
@@ -109,6 +113,7 @@ func (f *Fleet) apply(name string, msg []byte, arrived int64) (*snapshot.Snapsho
 		n.receive(h)
 		return nil, refusal.Malformed, err
 	}
+	decodedBefore := n.lastDecoded
 	n.lastDecoded = s
 	if s.Run == n.Holder.Run || s.Time > n.Holder.Since {
 		if err := n.claim(s.Run, s.PreviousRun, s.Time, f.listening); err != nil {
@@ -119,7 +124,8 @@ func (f *Fleet) apply(name string, msg []byte, arrived int64) (*snapshot.Snapsho
 		n.receive(h)
 		return nil, refusal.NameClash, errors.New("it was taken while another machine had this name, so it is left out of history")
 	}
-	n.observe(s)
+	f.meter.Observe(name, s, n.before(s, decodedBefore), f.rules)
+	n.observe(s, f.rules)
 	return s, "", nil
 }
 

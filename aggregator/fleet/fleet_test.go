@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fxamacker/cbor/v2"
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -14,6 +15,7 @@ import (
 	"github.com/fleetload/fleetload/aggregator/fleet"
 	"github.com/fleetload/fleetload/aggregator/history"
 	"github.com/fleetload/fleetload/aggregator/ledger"
+	"github.com/fleetload/fleetload/aggregator/meter"
 	"github.com/fleetload/fleetload/aggregator/refusal"
 	"github.com/fleetload/fleetload/aggregator/store"
 	"github.com/fleetload/fleetload/e2e/sim"
@@ -36,6 +38,7 @@ type fixture struct {
 	t        *testing.T
 	store    *store.Store
 	history  *history.History
+	meter    *meter.Meter
 	refusals *refusal.Counter
 }
 
@@ -54,7 +57,8 @@ func (f *fixture) crash() {
 	var err error
 	f.history, err = history.Open(f.store, history.Retention{}, time.Now)
 	require.NoError(f.t, err)
-	f.Fleet, err = fleet.Open(f.store, f.history, f.refusals)
+	f.meter = meter.Open(f.store, 0)
+	f.Fleet, err = fleet.Open(f.store, f.history, f.meter, nil, f.refusals)
 	require.NoError(f.t, err)
 }
 
@@ -173,10 +177,21 @@ func TestBadSnapshotsAreCountedAndHarmNothing(t *testing.T) {
 
 func TestOrderRepeatsAndCrashesChangeNothing(t *testing.T) {
 	state := func(f *fixture) []any {
-		allocations, err := f.Allocations(&always)
+		allocations, err := f.Workloads(&ledger.Always)
 		require.NoError(t, err)
 		require.Greater(t, len(allocations), 10)
-		return []any{ledger.Jobs(allocations), f.node(2000).Allocated, f.node(2000).Missing, f.seconds()}
+		var use []ledger.Hour
+		require.NoError(t, f.meter.Hours(name, ledger.Always, func(_ int64, h *ledger.Hour) { use = append(use, *h) }))
+		for _, h := range use {
+			for _, gpu := range h.GPUs {
+				for i := range gpu.Phases {
+					gpu.Phases[i].Energy = 0 // It is exact only where snapshots come in order.
+				}
+			}
+		}
+		stored, err := cbor.Marshal([]any{ledger.Jobs(allocations), use, f.Machines()})
+		require.NoError(t, err)
+		return []any{stored, len(f.node(2000).Running), f.node(2000).Missing, f.seconds()}
 	}
 	for seed := range uint64(5) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
@@ -225,12 +240,12 @@ func TestAnyValidSnapshotCanBeStoredAndReadBack(t *testing.T) {
 	}
 	require.NoError(t, f.Flush())
 	f.crash()
-	all, err := f.Allocations(&always)
+	all, err := f.Workloads(&ledger.Always)
 	require.NoError(t, err)
 	require.Len(t, all, 24_000)
 	assert.Equal(t, latin1, all[0].User)
 
-	later, err := f.Allocations(&history.Span{From: second(3600).UnixMilli(), To: always.To})
+	later, err := f.Workloads(&ledger.Span{From: second(3600).UnixMilli(), To: always.To})
 	require.NoError(t, err)
 	assert.Empty(t, later, "a dead node's jobs do not run on")
 }

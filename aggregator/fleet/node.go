@@ -8,8 +8,8 @@ import (
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
 
-// Beyond these a node's oldest records are forgotten. That costs only work:
-// history and the ledger are unchanged by a snapshot that is applied again.
+// Beyond these a node's oldest records are forgotten. Only an agent that
+// had lost its receipts as well could then have a snapshot's use counted again.
 const (
 	maxRuns   = 32
 	maxRanges = 1024
@@ -27,8 +27,9 @@ type run struct {
 
 // record is the part of a node that is stored as it is.
 type record struct {
-	Holder holder `cbor:"1,keyasint"`
-	Runs   []*run `cbor:"2,keyasint"` // The most recently heard is last.
+	Holder holder     `cbor:"1,keyasint"`
+	Runs   []*run     `cbor:"2,keyasint"` // The most recently heard is last.
+	GPUs   []GPUCount `cbor:"5,keyasint,omitempty"`
 }
 
 type node struct {
@@ -36,6 +37,8 @@ type node struct {
 	name  string
 	rival rival
 	book  ledger.Book
+	// The workloads that have ended and been stored, and the same once the flush under way is done.
+	finished, finishing []ledger.Finished
 
 	latest, previous *snapshot.Snapshot
 	lastDecoded      *snapshot.Snapshot
@@ -76,7 +79,7 @@ func (n *node) receive(h snapshot.Header) *run {
 }
 
 // observe applies a snapshot that is new and this node's own.
-func (n *node) observe(s *snapshot.Snapshot) {
+func (n *node) observe(s *snapshot.Snapshot, rules ledger.Rules) {
 	r := n.receive(s.Header)
 	if r.First == 0 || s.Time < r.First {
 		r.First = s.Time
@@ -89,8 +92,19 @@ func (n *node) observe(s *snapshot.Snapshot) {
 	} else if n.follows(s, n.previous) {
 		n.previous = s
 	}
-	n.book.Observe(n.name, s, newest)
+	n.book.Observe(n.name, s, newest, rules)
+	n.countGPUs(s, newest)
 	n.version++
+}
+
+// before returns the snapshot just before s, if it is the latest or the other one given.
+func (n *node) before(s, other *snapshot.Snapshot) *snapshot.Snapshot {
+	for _, before := range [...]*snapshot.Snapshot{n.latest, other} {
+		if before != nil && before.Run == s.Run && before.Seq+1 == s.Seq {
+			return before
+		}
+	}
+	return nil
 }
 
 // follows reports whether s was taken after other. It trusts sequence numbers

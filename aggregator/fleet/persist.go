@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -12,8 +13,9 @@ import (
 // storedNode is a record of the Nodes table.
 type storedNode struct {
 	record
-	Latest  []byte               `cbor:"3,keyasint,omitempty"`
-	Running []*ledger.Allocation `cbor:"4,keyasint,omitempty"`
+	Latest   []byte             `cbor:"3,keyasint,omitempty"`
+	Running  []*ledger.Workload `cbor:"4,keyasint,omitempty"`
+	Finished []ledger.Finished  `cbor:"6,keyasint,omitempty"`
 }
 
 func loadNodes(s *store.Store) (map[string]*node, error) {
@@ -21,7 +23,7 @@ func loadNodes(s *store.Store) (map[string]*node, error) {
 	defer r.Close()
 	nodes := map[string]*node{}
 	return nodes, store.Records(r, store.Nodes, nil, func(name string, stored *storedNode) (err error) {
-		n := &node{name: name, record: stored.record}
+		n := &node{name: name, record: stored.record, finishing: stored.Finished}
 		n.markStored()
 		for _, a := range stored.Running {
 			n.book.Add(a)
@@ -39,6 +41,7 @@ func (n *node) markStored() {
 		r.stored = slices.Clone(r.Received)
 	}
 	n.book.ForgetEnded()
+	n.finished = n.finishing
 	n.unflushed = false
 }
 
@@ -47,13 +50,13 @@ type companion struct{ *Fleet }
 
 func (c companion) Stage(r *store.Reader, b *store.Batch, name string) (err error) {
 	n := c.nodes[name]
-	stored := storedNode{record: n.record}
+	stored := storedNode{record: n.record, Finished: slices.Clone(n.finished)}
 	if n.latest != nil {
 		if stored.Latest, err = n.latest.Encode(); err != nil {
 			return err
 		}
 	}
-	// Storing an allocation twice changes nothing, so those that would overfill
+	// Storing a workload twice changes none of its totals, so those that would overfill
 	// the node's transaction go ahead of it.
 	var ahead store.Batch
 	for a := range n.book.All() {
@@ -61,9 +64,9 @@ func (c companion) Stage(r *store.Reader, b *store.Batch, name string) (err erro
 		case !a.Ended:
 			stored.Running = append(stored.Running, a)
 		case !b.Full():
-			err = stageEnded(r, b, *a)
+			err = stageEnded(r, b, *a, &stored.Finished)
 		default:
-			if err = stageEnded(r, &ahead, *a); err == nil && ahead.Full() {
+			if err = stageEnded(r, &ahead, *a, &stored.Finished); err == nil && ahead.Full() {
 				err = c.store.Write(&ahead)
 			}
 		}
@@ -72,32 +75,34 @@ func (c companion) Stage(r *store.Reader, b *store.Batch, name string) (err erro
 		}
 	}
 	b.SetRecord(store.Nodes.Key(name), &stored)
-	return c.store.Write(&ahead)
+	n.finishing = stored.Finished
+	return cmp.Or(c.meter.Stage(r, b, name), c.store.Write(&ahead))
 }
 
 func (c companion) Stored(name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.nodes[name].markStored()
+	c.meter.Stored(name)
 }
 
-// endedKey sorts allocations by their end, so that recent ones are found without reading the rest.
+// endedKey sorts workloads by their end, so that recent ones are found without reading the rest.
 func endedKey(end int64, id string) []byte {
 	return append(binary.BigEndian.AppendUint64(store.Ended.Key(""), uint64(end)), id...)
 }
 
-// storedEnded returns what is stored of an allocation that has ended, or nil.
-func storedEnded(r *store.Reader, id string) (*ledger.Allocation, error) {
+// storedEnded returns what is stored of a workload that has ended, or nil.
+func storedEnded(r *store.Reader, id string) (*ledger.Workload, error) {
 	var end int64
 	if err := r.Record(store.EndTimes.Key(id), &end); err != nil || end == 0 {
 		return nil, err
 	}
-	a := new(ledger.Allocation)
+	a := new(ledger.Workload)
 	return a, r.Record(endedKey(end, id), a)
 }
 
-// stageEnded stores an allocation, joined to any part of it that was stored before a late snapshot.
-func stageEnded(r *store.Reader, b *store.Batch, a ledger.Allocation) error {
+// stageEnded stores a workload, joined to any part of it that was stored before a late snapshot.
+func stageEnded(r *store.Reader, b *store.Batch, a ledger.Workload, finished *[]ledger.Finished) error {
 	id := a.ID()
 	earlier, err := storedEnded(r, id)
 	if err != nil {
@@ -106,6 +111,8 @@ func stageEnded(r *store.Reader, b *store.Batch, a ledger.Allocation) error {
 	if earlier != nil {
 		a.Merge(earlier)
 		b.Delete(endedKey(earlier.Last.Time, id))
+	} else {
+		*finished = a.CountIn(*finished)
 	}
 	b.SetRecord(store.EndTimes.Key(id), a.Last.Time)
 	b.SetRecord(endedKey(a.Last.Time, id), &a)

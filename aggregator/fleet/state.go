@@ -1,17 +1,16 @@
 package fleet
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"slices"
 	"time"
 
-	"github.com/fleetload/fleetload/aggregator/history"
 	"github.com/fleetload/fleetload/aggregator/ledger"
 	"github.com/fleetload/fleetload/aggregator/load"
 	"github.com/fleetload/fleetload/aggregator/store"
 	"github.com/fleetload/fleetload/shared/frame"
-	"github.com/fleetload/fleetload/shared/resource"
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
 
@@ -33,10 +32,11 @@ type Node struct {
 	Latest  *snapshot.Snapshot
 	Missing uint64 // Snapshots that were taken and have not arrived.
 
+	Finished []ledger.Finished
+
 	// These are empty while the node is silent.
-	Step      load.Step
-	Allocated resource.Vector // Also nil if its workloads cannot be read.
-	Running   int
+	Step    load.Step
+	Running []ledger.Workload
 }
 
 func (n *node) status(now int64) Status {
@@ -72,7 +72,7 @@ func (f *Fleet) Nodes(now time.Time, want func(*Node) bool) []Node {
 }
 
 func (n *node) describe(state *Node) {
-	state.Missing = n.missing()
+	state.Missing, state.Finished = n.missing(), n.book.JustEnded(slices.Clone(n.finished))
 	if state.Status == Silent {
 		return
 	}
@@ -81,17 +81,14 @@ func (n *node) describe(state *Node) {
 		before = n.previous.Frame
 	}
 	state.Step = load.Between(before, n.latest.Frame)
-	state.Allocated, state.Running = n.book.Allocated()
-	if state.Running == 0 && !n.latest.ListsAllWorkloads() {
-		state.Allocated = nil
-	}
+	state.Running = n.book.Running()
 }
 
-// Allocations returns, in no order, those that have not ended if span is nil,
+// Workloads returns, in no order, those that have not ended if span is nil,
 // and otherwise those seen at any time in it.
-func (f *Fleet) Allocations(span *history.Span) ([]*ledger.Allocation, error) {
-	// Memory is read first: a flush moves allocations from there to the store.
-	byID := map[string]*ledger.Allocation{}
+func (f *Fleet) Workloads(span *ledger.Span) ([]*ledger.Workload, error) {
+	// Memory is read first: a flush moves workloads from there to the store.
+	byID := map[string]*ledger.Workload{}
 	f.mu.RLock()
 	for _, n := range f.nodes {
 		for a := range n.book.All() {
@@ -109,7 +106,7 @@ func (f *Fleet) Allocations(span *history.Span) ([]*ledger.Allocation, error) {
 
 	r := f.store.Read()
 	defer r.Close()
-	err := store.Records(r, store.Ended, endedKey(span.From, ""), func(_ string, a *ledger.Allocation) error {
+	err := store.Records(r, store.Ended, endedKey(span.From, ""), func(_ string, a *ledger.Workload) error {
 		if id := a.ID(); byID[id] != nil {
 			byID[id].Merge(a)
 		} else if a.Started < span.To {
@@ -117,9 +114,45 @@ func (f *Fleet) Allocations(span *history.Span) ([]*ledger.Allocation, error) {
 		}
 		return nil
 	})
-	return slices.DeleteFunc(slices.Collect(maps.Values(byID)), func(a *ledger.Allocation) bool {
+	return slices.DeleteFunc(slices.Collect(maps.Values(byID)), func(a *ledger.Workload) bool {
 		return a.Started >= span.To || a.Ended && a.Last.Time < span.From
 	}), err
+}
+
+// WorkloadsOn returns every workload of some nodes that has one of the ids that want chooses.
+func (f *Fleet) WorkloadsOn(nodes []string, want func(workload string) bool) ([]*ledger.Workload, error) {
+	byID := map[string]*ledger.Workload{}
+	f.mu.RLock()
+	for _, name := range nodes {
+		if n := f.nodes[name]; n != nil {
+			for w := range n.book.All() {
+				if want(w.Workload) {
+					byID[w.ID()] = new(*w)
+				}
+			}
+		}
+	}
+	f.mu.RUnlock()
+	r := f.store.Read()
+	defer r.Close()
+	for _, name := range nodes {
+		err := r.Scan(store.EndTimes.Key(name+"/"), nil, func(key, _ []byte) error {
+			if !want(string(key[len(name)+2 : bytes.LastIndexByte(key, '/')])) {
+				return nil
+			}
+			w, err := storedEnded(r, string(key[1:]))
+			if own := byID[string(key[1:])]; own != nil && err == nil {
+				own.Merge(w)
+			} else if err == nil {
+				byID[w.ID()] = w
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return slices.Collect(maps.Values(byID)), nil
 }
 
 // Names returns the sorted names of the nodes that want chooses, seeing only Name and Latest.

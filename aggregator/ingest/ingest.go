@@ -51,6 +51,7 @@ type Ingester struct {
 	Config
 	flushes chan chan error
 	paused  atomic.Pointer[error]
+	checked atomic.Pointer[time.Time]
 
 	// The rest belongs to the goroutine in Start and then Run.
 	stream   stream
@@ -106,6 +107,7 @@ func (in *Ingester) Run(ctx context.Context) error {
 			done <- in.drainAndFlush(ctx)
 		case <-check.C:
 			in.check(ctx)
+			in.checked.Store(new(time.Now()))
 		case <-poll.C:
 			if in.poll(ctx) {
 				poll.Reset(0)
@@ -125,6 +127,12 @@ func (in *Ingester) Flush(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// Alive reports whether Run is getting round to its checks. A flush of a large fleet can hold it up for a while.
+func (in *Ingester) Alive() bool {
+	checked := in.checked.Load()
+	return checked == nil || time.Since(*checked) < 5*time.Minute
 }
 
 // Paused returns why snapshots are being refused, or nil.

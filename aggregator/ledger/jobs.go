@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/fleetload/fleetload/shared/record"
+	"github.com/fleetload/fleetload/shared/resource"
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
 
-// Jobs sorts allocations by their start, and groups those that are one job:
+// Jobs sorts workloads by their start, and groups those that are one job:
 // the same Slurm job of one cluster, on different nodes at about the same time.
-func Jobs(allocations []*Allocation) [][]*Allocation {
-	slices.SortFunc(allocations, func(a, b *Allocation) int {
+func Jobs(workloads []*Workload) [][]*Workload {
+	slices.SortFunc(workloads, func(a, b *Workload) int {
 		return cmp.Or(cmp.Compare(a.Started, b.Started), cmp.Compare(a.Node, b.Node), cmp.Compare(a.Workload, b.Workload))
 	})
 	type name struct{ cluster, workload string }
@@ -22,11 +24,11 @@ func Jobs(allocations []*Allocation) [][]*Allocation {
 	// Nodes see a job up to an interval apart, and a requeue takes longer than this.
 	const slack = 60_000
 
-	var jobs [][]*Allocation
+	var jobs [][]*Workload
 	runs := map[name]*run{}
-	for _, a := range allocations {
+	for _, a := range workloads {
 		if kind, _ := snapshot.SplitWorkloadID(a.Workload); kind != snapshot.Slurm {
-			jobs = append(jobs, []*Allocation{a})
+			jobs = append(jobs, []*Workload{a})
 			continue
 		}
 		r := runs[name{a.Cluster, a.Workload}]
@@ -38,4 +40,99 @@ func Jobs(allocations []*Allocation) [][]*Allocation {
 		jobs[r.job] = append(jobs[r.job], a)
 	}
 	return jobs
+}
+
+// CompareRuns orders the runs of a job so that the last one gives the job its
+// state and queue: one that holds, or else one that waits, or else the last to end.
+func CompareRuns(a, b *Run) int {
+	phase := func(r *Run) int {
+		switch {
+		case r.State.Ended():
+			return 0
+		case r.State.Waits():
+			return 1
+		default:
+			return 2
+		}
+	}
+	return cmp.Or(cmp.Compare(phase(a), phase(b)), cmp.Compare(a.Span().To, b.Span().To), cmp.Compare(a.ID, b.ID))
+}
+
+// Size returns what a job's runs hold now, or else wait for, or else the most that they held at once.
+func Size(runs []*Run) resource.Vector {
+	lead, size := slices.MaxFunc(runs, CompareRuns), resource.Vector{}
+	if !lead.State.Ended() {
+		for _, r := range runs {
+			if !r.State.Ended() && r.State.Waits() == lead.State.Waits() {
+				size.Add(r.Resources)
+			}
+		}
+		return size
+	}
+	type event struct {
+		time, sign int64
+		amounts    resource.Vector
+	}
+	var events []event
+	for _, r := range runs {
+		if held := r.Held(); held.Len() > 0 && len(runs) > 1 {
+			events = append(events, event{held.From, 1, r.Resources}, event{held.To, -1, r.Resources})
+		}
+	}
+	slices.SortFunc(events, func(a, b event) int { return cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(a.sign, b.sign)) })
+	size.Add(lead.Resources)
+	level := resource.Vector{}
+	for _, e := range events {
+		for name, amount := range e.amounts {
+			level[name] = resource.Sum(level[name], e.sign*amount)
+			size[name] = max(size[name], level[name])
+		}
+	}
+	return size
+}
+
+// HeldAt returns what some runs held at a moment.
+func HeldAt(runs []*Run, t int64) resource.Vector {
+	held := resource.Vector{}
+	for _, r := range runs {
+		for _, s := range r.Segments {
+			if s.Has(t) && !s.State.Waits() {
+				held.Add(s.Record.Resources)
+			}
+		}
+	}
+	return held
+}
+
+// OpenJob is a job with runs that have not ended.
+type OpenJob struct {
+	lead    *Run
+	started int64
+	waits   bool
+}
+
+// With adds a run that has not ended.
+func (j OpenJob) With(r *Run) OpenJob {
+	if j.lead == nil {
+		j = OpenJob{lead: r, started: Open}
+	} else if CompareRuns(r, j.lead) > 0 {
+		j.lead = r
+	}
+	j.started, j.waits = min(j.started, r.Held().From), j.waits || r.State == record.Pending
+	return j
+}
+
+// AgeBounds are the ages, in minutes, from which running jobs are counted apart.
+var AgeBounds = [...]int64{0, 60, 300, 1440}
+
+// Post counts the job under its owner.
+func (j OpenJob) Post(tallies Tallies, now int64) {
+	t := tallies.Of(AccountOf(j.lead.Allocation).Owner)
+	if t.PostJob(j.lead.State, 1); j.waits {
+		t.Counts[CountJobsActive]++
+	}
+	if !j.lead.State.Waits() {
+		older, _ := slices.BinarySearch(AgeBounds[1:], (now-j.started)/60_000+1)
+		t.Counts[CountJobsByAge+Count(older)]++
+	}
 }

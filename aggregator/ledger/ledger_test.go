@@ -40,11 +40,14 @@ func TestAWorkloadHoldsItsLimitsOrElseWhatItUses(t *testing.T) {
 				snapshot.WorkloadGPUHeld: snapshot.Whole / 2, snapshot.WorkloadGPUBusy: 0,
 			},
 			"user/1000": {snapshot.WorkloadCPULimit: snapshot.Unlimited, snapshot.WorkloadCPUMicros: 15e6 * i, snapshot.WorkloadMemoryBytes: 100},
-		}), true)
+		}), true, nil)
 	}
-	held, running := book.Allocated()
-	assert.Equal(t, resource.Vector{resource.CPU: 1750, resource.Memory: 164, resource.GPU: 500}, held)
-	assert.Equal(t, 2, running)
+	var tally ledger.Tally
+	for _, w := range book.Running() {
+		tally.PostWorkload(&w)
+	}
+	assert.Equal(t, resource.Vector{resource.CPU: 1750, resource.Memory: 164, resource.GPU: 500}, tally.Allocated.Vector())
+	assert.EqualValues(t, 2, tally.Holding())
 }
 
 func TestWhatEndsAnAllocation(t *testing.T) {
@@ -61,25 +64,25 @@ func TestWhatEndsAnAllocation(t *testing.T) {
 		"a late snapshot":            {listing(500, 1, snapshot.OK, nil), false, false},
 	} {
 		var book ledger.Book
-		book.Observe("n", listing(1000, 1, snapshot.OK, job), true)
+		book.Observe("n", listing(1000, 1, snapshot.OK, job), true, nil)
 		first := slices.Collect(book.All())[0]
-		book.Observe("n", c.next, c.newest)
+		book.Observe("n", c.next, c.newest, nil)
 		assert.Equal(t, c.ends, first.Ended, name)
 		assert.EqualValues(t, 1000, first.Last.Time, name)
 	}
 }
 
 func TestASlurmJobSpansNodesButNotClustersOrRequeues(t *testing.T) {
-	part := func(workload, cluster, node string, started int64) *ledger.Allocation {
-		return &ledger.Allocation{
+	part := func(workload, cluster, node string, started int64) *ledger.Workload {
+		return &ledger.Workload{
 			Instance: ledger.Instance{Workload: workload}, Cluster: cluster, Node: node,
 			Started: started, Last: ledger.Sighting{Time: started + 100_000},
 		}
 	}
-	parts := []*ledger.Allocation{
+	parts := []*ledger.Workload{
 		part("slurm/1", "a", "n1", 1), part("slurm/1", "a", "n2", 2), part("slurm/1", "b", "n3", 3),
 		part("user/7", "a", "n1", 4), part("user/7", "a", "n2", 5), part("slurm/1", "a", "n4", 900_000),
 	}
-	want := [][]*ledger.Allocation{parts[:2], parts[2:3], parts[3:4], parts[4:5], parts[5:]}
+	want := [][]*ledger.Workload{parts[:2], parts[2:3], parts[3:4], parts[4:5], parts[5:]}
 	assert.Equal(t, want, ledger.Jobs(slices.Clone(parts)))
 }

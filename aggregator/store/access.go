@@ -115,6 +115,9 @@ func (b *Batch) SetRecord(key []byte, v any) {
 // Delete adds a deletion.
 func (b *Batch) Delete(key []byte) { b.Set(key, nil) }
 
+// Size returns the bytes of keys and values so far.
+func (b *Batch) Size() int { return b.size }
+
 // Full reports whether the batch should be written before it grows further.
 // Badger's own limit is eight times this.
 func (b *Batch) Full() bool { return b.size >= 768<<10 }

@@ -110,10 +110,7 @@ func (b *Batch) AddJSON(data []byte) error {
 	}
 }
 
-func add[T any, P interface {
-	*T
-	Normalize() error
-}](records *[]T, data []byte) error {
+func add[T any, P normalizer[T]](records *[]T, data []byte) error {
 	var one T
 	err := cmp.Or(explain(json.Unmarshal(data, &one)), P(&one).Normalize())
 	if err == nil {

@@ -29,6 +29,25 @@ const (
 // Times lie from 1970 up to this year.
 const lastYear = 2199
 
+// Normalize fills in the defaults and checks each record.
+func (b *Batch) Normalize() error {
+	return cmp.Or(normalizeEach("allocation", b.Allocations), normalizeEach("queue", b.Queues), normalizeEach("node", b.Nodes), normalizeEach("poll", b.Polls))
+}
+
+type normalizer[T any] interface {
+	*T
+	Normalize() error
+}
+
+func normalizeEach[T any, P normalizer[T]](kind string, records []T) error {
+	for i := range records {
+		if err := P(&records[i]).Normalize(); err != nil {
+			return fmt.Errorf("%s %d: %w", kind, i+1, err)
+		}
+	}
+	return nil
+}
+
 // Normalize fills in the defaults and checks the record.
 func (a *Allocation) Normalize() error {
 	err := cmp.Or(

@@ -78,6 +78,28 @@ type Batch struct {
 // Len counts the records.
 func (b *Batch) Len() int { return len(b.Allocations) + len(b.Queues) + len(b.Nodes) + len(b.Polls) }
 
+// Append adds the records of another batch.
+func (b *Batch) Append(other Batch) {
+	b.Allocations, b.Queues = append(b.Allocations, other.Allocations...), append(b.Queues, other.Queues...)
+	b.Nodes, b.Polls = append(b.Nodes, other.Nodes...), append(b.Polls, other.Polls...)
+}
+
+// Split returns the first half of the records, and the rest.
+func (b *Batch) Split() (first, rest Batch) {
+	left := b.Len() / 2
+	first.Queues, rest.Queues = cut(b.Queues, &left)
+	first.Nodes, rest.Nodes = cut(b.Nodes, &left)
+	first.Allocations, rest.Allocations = cut(b.Allocations, &left)
+	first.Polls, rest.Polls = cut(b.Polls, &left)
+	return first, rest
+}
+
+func cut[T any](records []T, left *int) (first, rest []T) {
+	n := min(len(records), *left)
+	*left -= n
+	return records[:n:n], records[n:]
+}
+
 // Resume is what the aggregator knows of a source, from which the source carries on.
 type Resume struct {
 	Heard     time.Time `json:"heard,omitzero"`     // Its last poll without an error.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Prefix is the start of a family of subjects that end in a node's name.
@@ -21,6 +23,32 @@ const (
 	AllEvents         = "fleetload.v1.event.>"
 	AllSources        = "fleetload.v1.allocation.*"
 )
+
+// The kinds of event.
+const (
+	GPUIdle       = "gpu_idle"
+	AdviceChanged = "advice_changed"
+)
+
+// Event returns the subject for a kind of event.
+func Event(kind string) string { return "fleetload.v1.event." + kind }
+
+// PoolView returns the subject for a pool's view.
+func PoolView(pool string) string { return "fleetload.v1.view.pool." + Token(pool) }
+
+// Token writes a user's text as one token of a subject. Any byte but a letter,
+// a digit, a dash or an underscore becomes % and two hexadecimal digits.
+func Token(text string) string {
+	var token strings.Builder
+	for _, b := range []byte(text) {
+		if r := unicode.ToLower(rune(b)); b != '.' && b < utf8.RuneSelf && !isForeign(r) {
+			token.WriteByte(b)
+		} else {
+			fmt.Fprintf(&token, "%%%02X", b)
+		}
+	}
+	return token.String()
+}
 
 // A dot would split the name over several tokens, and no name holds a tilde.
 const dotInSubject = "~"

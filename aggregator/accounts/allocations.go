@@ -1,0 +1,208 @@
+package accounts
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleetload/fleetload/aggregator/ledger"
+	"github.com/fleetload/fleetload/aggregator/store"
+	"github.com/fleetload/fleetload/aggregator/wire"
+	"github.com/fleetload/fleetload/shared/record"
+)
+
+// OpenRun is a run that has not ended. Its entries are in memory and on no shelf. It does not change.
+type OpenRun struct {
+	ledger.Run
+	postings []posting
+	live     bool // Not known from imports alone.
+}
+
+// Entry returns what the run holds or waits for now.
+func (o *OpenRun) Entry() *ledger.Entry { return &o.postings[len(o.postings)-1].Entry }
+
+func (a *Accounts) loadOpen(r *store.Reader) error {
+	t := &txn{Accounts: a} // It finds every account, since they were stored with the records.
+	return r.Scan(store.OpenAllocations.Key(""), nil, func(key, _ []byte) error {
+		id := string(key[1:])
+		s, err := readStatements(r, store.Allocations.Key(id))
+		if err != nil {
+			return err
+		}
+		runs, err := s.runs(id)
+		a.setOpen(id, t.imply(runs, s.isLive()).open)
+		return err
+	})
+}
+
+func (a *Accounts) setOpen(id string, runs []*OpenRun) {
+	post := func(runs []*OpenRun, sign int64) {
+		for _, run := range runs {
+			for _, p := range run.postings {
+				p.sign = sign
+				a.post(&p)
+			}
+			a.hosts.place(run, sign)
+		}
+	}
+	post(a.open[id], -1)
+	post(runs, 1)
+	if delete(a.open, id); len(runs) > 0 {
+		a.open[id] = runs
+	}
+}
+
+func (t *txn) addAllocations() error {
+	records := make([]*record.Allocation, len(t.change.Records.Allocations))
+	for i := range records {
+		records[i] = &t.change.Records.Allocations[i]
+	}
+	slices.SortFunc(records, func(a, b *record.Allocation) int { return cmp.Compare(a.ID, b.ID) })
+	var content []byte
+	for len(records) > 0 {
+		same := 1
+		for same < len(records) && records[same].ID == records[0].ID {
+			same++
+		}
+		err := t.revise(records[0].ID, records[0], func(s *statements) (changed bool) {
+			for _, r := range records[:same] {
+				content = wire.Append(content[:0], r, wire.Allocation)
+				changed = t.state(s, string(content), r.Updated) || changed
+			}
+			return changed
+		})
+		if records = records[same:]; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// state adds one of the change's records, and reports whether anything must be stored.
+func (t *txn) state(s *statements, content string, updated time.Time) bool {
+	known := slices.ContainsFunc(s.stamps, func(one stamp) bool { return one.time().Equal(updated) && s.contents[one.content] == content })
+	if !known {
+		t.added++
+	}
+	return s.add(content, updated, t.change.Part.Import)
+}
+
+// implied is what follows from the records of one id.
+type implied struct {
+	ended   []posting
+	open    []*OpenRun
+	members []membership
+}
+
+func (t *txn) imply(runs []ledger.Run, isLive bool) (all implied) {
+	for _, run := range runs {
+		entries := run.Entries(func(like ledger.Account) *ledger.Account { return &t.intern(like).Account })
+		postings := make([]posting, len(entries))
+		for i := range entries {
+			postings[i] = posting{Entry: entries[i], sign: 1, number: t.intern(*entries[i].Account).number}
+		}
+		last := &postings[len(postings)-1]
+		all.join(jobKey{run.Job, run.Cluster}, member{id: run.ID, state: run.State, ended: last.To, account: last.number})
+		if run.State.Ended() {
+			all.ended = append(all.ended, postings...)
+		} else {
+			all.open = append(all.open, &OpenRun{Run: run, postings: postings, live: isLive})
+		}
+	}
+	return all
+}
+
+// revise edits the statements of an id, and posts the difference. If sole is
+// their only record afterwards and has ended, it need not be decoded again.
+func (t *txn) revise(id string, sole *record.Allocation, edit func(*statements) bool) error {
+	key := store.Allocations.Key(id)
+	s, err := readStatements(t.r, key)
+	if err != nil {
+		return err
+	}
+	old := statements{slices.Clip(s.contents), slices.Clone(s.stamps)}
+	if !edit(&s) {
+		return nil
+	}
+	s.stage(&t.batch, key)
+
+	var before, after []ledger.Run
+	if sole != nil && sole.State.Ended() && len(s.stamps) == 1 {
+		after = ledger.Fold([]*record.Allocation{sole})
+	} else {
+		id = strings.Clone(id)
+		if before, err = old.runs(id); err != nil {
+			return err
+		}
+		if after, err = s.runs(id); err != nil {
+			return err
+		}
+	}
+	was, is := t.imply(before, old.isLive()), t.imply(after, s.isLive())
+	t.postDifference(was.ended, is.ended)
+	t.outdate(was, is)
+	if len(was.open) > 0 && len(is.open) == 0 {
+		t.batch.Delete(store.OpenAllocations.Key(id))
+	} else if len(was.open) == 0 && len(is.open) > 0 {
+		t.batch.Set(store.OpenAllocations.Key(id), []byte{})
+	}
+	if len(was.open)+len(is.open) > 0 {
+		t.effects = append(t.effects, func() { t.setOpen(id, is.open) })
+	}
+	if err := t.reviseJobs(was.members, is.members); err != nil {
+		return err
+	}
+	return t.commitIfFull()
+}
+
+// postDifference reverses the postings that no longer hold, and adds the new ones.
+func (t *txn) postDifference(was, is []posting) {
+	for len(was) > 0 && len(is) > 0 && bytes.Equal(was[0].appendTo(nil, shelf{}), is[0].appendTo(nil, shelf{})) {
+		was, is = was[1:], is[1:]
+	}
+	for _, p := range was {
+		p.sign = -1
+		t.postings = append(t.postings, p)
+	}
+	t.postings = append(t.postings, is...)
+	for _, p := range t.postings[len(t.postings)-len(was)-len(is):] {
+		t.weight += 256 + 64*len(p.Places)
+	}
+}
+
+// outdate notes the times for which use has to be joined again. When a long job ends, that is only from its end.
+func (t *txn) outdate(was, is implied) {
+	before, after := was.claims(), is.claims()
+	for len(before) > 0 && len(after) > 0 && before[0].HoldsAs(after[0]) {
+		if a, b := before[0].To, after[0].To; a != b {
+			t.outdated = append(t.outdated, ledger.Span{From: min(a, b), To: max(a, b)})
+		}
+		before, after = before[1:], after[1:]
+	}
+	for _, e := range slices.Concat(before, after) {
+		t.outdated = append(t.outdated, e.Span)
+	}
+	for _, run := range was.open {
+		if !t.vouchedFor(run) { // Its own records say how long it is known to have run.
+			t.outdated = append(t.outdated, ledger.Span{From: max(run.Updated.UnixMilli(), 0), To: ledger.Open})
+		}
+	}
+}
+
+// claims returns the entries that could claim a workload or a GPU.
+func (all *implied) claims() (entries []*ledger.Entry) {
+	add := func(postings []posting) {
+		for i := range postings {
+			if e := &postings[i].Entry; e.IsOnNodes() {
+				entries = append(entries, e)
+			}
+		}
+	}
+	add(all.ended)
+	for _, run := range all.open {
+		add(run.postings)
+	}
+	return entries
+}

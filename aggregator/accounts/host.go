@@ -1,0 +1,105 @@
+package accounts
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/fleetload/fleetload/aggregator/fleet"
+	"github.com/fleetload/fleetload/aggregator/ledger"
+	"github.com/fleetload/fleetload/shared/record"
+	"github.com/fleetload/fleetload/shared/resource"
+)
+
+// Host is a node now, as its agent and its scheduler together have it. It does not change.
+type Host struct {
+	Name, Cluster  string
+	Agent          *fleet.Node  // Nil if it has none.
+	Record         *record.Node // The scheduler's newest, with its figures, or nil.
+	Aliases        []string     // The names by which records know it.
+	Decommissioned bool
+
+	Tally     ledger.Tally
+	Runs      []*OpenRun         // Those that are on it or reserve it.
+	Claims    []ledger.Claim     // For each of Runs.
+	Unclaimed []*ledger.Workload // Running workloads that are allocations of their own.
+
+	// The scheduler's figure for each resource, or else the agent's.
+	Capacity resource.Vector
+}
+
+// Labels returns the agent's labels laid over the scheduler's. The caller must not change them.
+func (h *Host) Labels() map[string]string {
+	var labels map[string]string
+	if h.Record != nil {
+		labels = h.Record.Labels
+	}
+	switch {
+	case h.Agent == nil:
+	case len(labels) == 0:
+		labels = h.Agent.Latest.Labels
+	default:
+		labels = maps.Clone(labels)
+		maps.Copy(labels, h.Agent.Latest.Labels)
+	}
+	return labels
+}
+
+// GPUModel returns the model of the host's GPUs, if it is known.
+func (h *Host) GPUModel() (model string) {
+	if h.Agent != nil {
+		model = fleet.GPUModel(h.Agent.Latest)
+	}
+	if h.Record != nil {
+		model = cmp.Or(model, h.Record.GPUModel)
+	}
+	return model
+}
+
+// Silent reports whether the host has an agent that has stopped reporting.
+func (h *Host) Silent() bool { return h.Agent != nil && h.Agent.Status == fleet.Silent }
+
+// Usable reports whether new work could start on the host: by its scheduler's word, or else its agent's.
+func (h *Host) Usable() bool {
+	if h.Record != nil {
+		return !h.Decommissioned && h.Record.State == record.Up
+	}
+	return !h.Decommissioned && h.Agent != nil && !h.Silent()
+}
+
+// Allocated returns what is held on the host, or nil if nothing can tell.
+func (h *Host) Allocated() resource.Vector {
+	blind := h.Agent != nil && (h.Silent() || len(h.Agent.Running) == 0 && !h.Agent.Latest.ListsAllWorkloads())
+	if blind && h.Record == nil && len(h.Runs) == 0 {
+		return nil
+	}
+	return h.Tally.Allocated.NonZero().Over(h.Capacity)
+}
+
+// Available returns the capacity that is neither held nor reserved, or nil if
+// that is unknown. What is overcommitted is negative.
+func (h *Host) Available() resource.Vector {
+	if h.Allocated() == nil {
+		return nil
+	}
+	taken := h.Tally.Allocated.Vector()
+	taken.Add(h.Tally.Reserved.Vector())
+	return h.Capacity.Less(taken)
+}
+
+// JobsRunning counts the jobs that hold anything on the host.
+func (h *Host) JobsRunning() int {
+	jobs := make([]string, 0, len(h.Runs))
+	for _, run := range h.Runs {
+		if !run.State.Waits() {
+			jobs = append(jobs, run.Job)
+		}
+	}
+	slices.Sort(jobs)
+	return len(slices.Compact(jobs)) + len(h.Unclaimed)
+}
+
+// Holdings says who has each GPU in the latest snapshot of the host's agent.
+func (h *Host) Holdings() []ledger.Holding {
+	return ledger.Holdings(h.Agent.Latest, h.Claims, h.Unclaimed)
+}

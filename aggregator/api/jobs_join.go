@@ -1,0 +1,118 @@
+package api
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/fleetload/fleetload/aggregator/ledger"
+	"github.com/fleetload/fleetload/shared/snapshot"
+)
+
+// job is the runs of one job with the workloads that they claim, or workloads that no record claims.
+type job struct {
+	runs      []*ledger.Run
+	workloads []*ledger.Workload
+}
+
+func (j *job) lead() *ledger.Run { return slices.MaxFunc(j.runs, ledger.CompareRuns) }
+
+// span returns when the job was active.
+func (j *job) span() ledger.Span {
+	span := ledger.Span{From: ledger.Open}
+	for _, run := range j.runs {
+		span = ledger.Span{From: min(span.From, run.Span().From), To: max(span.To, run.Span().To)}
+	}
+	for i := 0; i < len(j.workloads) && len(j.runs) == 0; i++ {
+		span = ledger.Span{From: min(span.From, j.workloads[i].Started), To: max(span.To, j.workloads[i].Span().To)}
+	}
+	return span
+}
+
+// join groups runs into jobs, gives each the workloads it claims, and returns the jobs that the input chooses.
+func (q *jobSearch) join(runs []ledger.Run, workloads []*ledger.Workload) (jobs []*job) {
+	type key struct{ place, name string }
+	type claim struct {
+		ledger.Entry
+		*job
+	}
+	byName, claims := make(map[key]*job, len(runs)), map[key][]claim{}
+	for i := range runs {
+		run := &runs[i]
+		j := byName[key{run.Cluster, run.Job}]
+		if j == nil {
+			j = &job{}
+			byName[key{run.Cluster, run.Job}], jobs = j, append(jobs, j)
+		}
+		j.runs = append(j.runs, run)
+		for n := 0; n < len(run.Nodes) && len(workloads) > 0; n++ {
+			agent := q.gauge.Agent(run.Nodes[n], run.Cluster)
+			_, id := snapshot.SplitWorkloadID(run.Workload)
+			for _, name := range slices.Compact([]string{run.ID, run.Job, cmp.Or(id, run.Job)}) {
+				claims[key{agent, name}] = append(claims[key{agent, name}], claim{run.Claim(), j})
+			}
+		}
+	}
+	unclaimed := slices.DeleteFunc(workloads, func(w *ledger.Workload) bool {
+		_, id := snapshot.SplitWorkloadID(w.Workload)
+		for _, c := range claims[key{w.Node, id}] {
+			if c.Claims(w.Workload) && w.Span().Touches(c.Widen(ledger.ClaimSlack)) {
+				c.workloads = append(c.workloads, w)
+				return true
+			}
+		}
+		return false
+	})
+	for _, parts := range ledger.Jobs(unclaimed) {
+		jobs = append(jobs, &job{workloads: parts})
+	}
+	return slices.DeleteFunc(jobs, func(j *job) bool { return !q.wants(j) })
+}
+
+func (q *jobSearch) wants(j *job) bool {
+	if q.State != "" && q.State != q.stateOf(j) {
+		return false
+	}
+	if len(j.runs) == 0 {
+		return slices.ContainsFunc(j.workloads, func(w *ledger.Workload) bool {
+			return q.chosen(&ledger.Account{Owner: w.Owner()}) && (q.nodes == nil || q.nodes[w.Node])
+		})
+	}
+	return slices.ContainsFunc(j.runs, func(run *ledger.Run) bool {
+		return q.chosen(new(ledger.AccountOf(run.Allocation))) && (q.nodes == nil || slices.ContainsFunc(run.Nodes, func(node string) bool { return q.nodes[node] }))
+	})
+}
+
+// rows describes as many jobs as the input allows, in order of their start.
+func (q *jobSearch) rows(jobs []*job) []Job {
+	type timed struct {
+		*job
+		ledger.Span
+	}
+	all := make([]timed, len(jobs))
+	for i, j := range jobs {
+		all[i] = timed{j, j.span()}
+	}
+	byStart := func(a, b timed) int {
+		if a.From != b.From {
+			return cmp.Compare(a.From, b.From)
+		}
+		return cmp.Compare(a.name(), b.name())
+	}
+	if 0 < q.Limit && q.Limit < len(all) {
+		slices.SortFunc(all, func(a, b timed) int { return cmp.Or(cmp.Compare(a.To, b.To), byStart(a, b)) })
+		all = all[len(all)-q.Limit:]
+	}
+	slices.SortFunc(all, byStart)
+	rows := make([]Job, len(all))
+	for i, j := range all {
+		rows[i] = q.row(j.job)
+	}
+	return rows
+}
+
+func (j *job) name() string {
+	if len(j.runs) > 0 {
+		return j.runs[0].Job + "\x00" + j.runs[0].Cluster
+	}
+	return j.workloads[0].Workload + "\x00" + j.workloads[0].Node
+}

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetload/fleetload/aggregator/api"
+	"github.com/fleetload/fleetload/shared/resource"
+)
+
+func queuesCommand() *cobra.Command {
+	var in api.QueuesInput
+	cmd := &cobra.Command{
+		Use:     "queues",
+		Short:   "Show what each queue holds and waits for now, and what is left for it",
+		Example: "  fleetload queues --queue vision --partition h100",
+	}
+	addQueueScope(cmd, &in)
+	cmd.AddCommand(queueHistoryCommand())
+	return calls(cmd, api.ListQueues, &in, func(queues []api.Queue) sheet {
+		custom := customResources(queues, func(q api.Queue) resource.Vector { return q.Allocated })
+		return list(queues, func(q api.Queue) []field {
+			return slices.Concat(
+				[]field{
+					{"QUEUE", "queue", text(q.Queue)},
+					{"RUNNING", "allocations_running", plain(q.Running)},
+					{"WAITING", "allocations_pending", plain(q.Containers.Pending)},
+					{"", "allocations_launched", plain(q.Containers.Launched)},
+					{"", "allocations_released", plain(q.Containers.Released)},
+					{"", "allocations_preempted", plain(q.Containers.Preempted)},
+					{"", "jobs_submitted", plain(q.Jobs.Submitted)},
+					{"", "jobs_completed", plain(q.Jobs.Completed)},
+					{"", "jobs_failed", plain(q.Jobs.Failed)},
+					{"", "jobs_killed", plain(q.Jobs.Killed)},
+				},
+				vectorFields(q.Allocated, "ALLOCATED", "allocated", custom...),
+				vectorFields(q.Pending, "PENDING", "pending", custom...),
+				vectorFields(q.Reserved, titleIf(len(queues) > 0 && queues[0].Containers.Reserved > 0, "RESERVED"), "reserved", custom...),
+				vectorFields(q.Available, "AVAILABLE", "available", custom...),
+				vectorFields(q.Limit, "", "limit", custom...),
+			)
+		})
+	})
+}
+
+func addQueueScope(cmd *cobra.Command, in *api.QueuesInput) {
+	flags := cmd.Flags()
+	flags.StringVar(&in.Queue, "queue", "", "only this `QUEUE` and those beneath it")
+	flags.StringVar(&in.Cluster, "cluster", "", "only this `CLUSTER`")
+	flags.StringVar(&in.Partition, "partition", "", "only this `PARTITION`")
+	flags.StringVar(&in.User, "user", "", "only this `USER`'s part of each queue")
+}
+
+func queueHistoryCommand() *cobra.Command {
+	var in api.QueueHistoryInput
+	cmd := &cobra.Command{
+		Use:     "history",
+		Short:   "Show what queues held and waited for over time, by default the last day",
+		Example: "  fleetload queues history --queue vision --since 7d --step day",
+	}
+	addQueueScope(cmd, &in.QueuesInput)
+	addStep(cmd, &in.Step)
+	addReportPeriod(cmd, &in.Period)
+	return calls(cmd, api.GetQueueHistory, &in, func(points []api.QueuePoint) sheet {
+		custom := customResources(points, func(p api.QueuePoint) resource.Vector { return p.Allocated })
+		return covering(list(points, func(p api.QueuePoint) []field {
+			return slices.Concat(
+				[]field{{"QUEUE", "queue", text(p.Queue)}}, dateFields(p.Dates, true),
+				vectorFields(p.Allocated, "MEAN ALLOCATED", "allocated", custom...),
+				vectorFields(p.Used, "USED", "used"),
+				vectorFields(p.Pending, "PENDING", "pending", custom...),
+			)
+		}), points, func(p api.QueuePoint) api.Dates { return p.Dates }).orNote("Nothing was held or waiting in that period.")
+	})
+}

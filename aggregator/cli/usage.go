@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetload/fleetload/aggregator/api"
+	"github.com/fleetload/fleetload/shared/resource"
+)
+
+func usageCommand() *cobra.Command {
+	var in api.UsageInput
+	cmd := &cobra.Command{
+		Use:   "usage",
+		Short: "Report allocated, used and idle hours, and their cost, by default for all time",
+		Example: "  fleetload usage --by team --from 2026-03-01 --to 2026-04-01 --format csv\n" +
+			"  fleetload usage --by queue,user --since 30d --step week",
+	}
+	cmd.Flags().StringSliceVar(&in.By, "by", nil, "a row for each `NAME`: "+strings.Join(api.Groupings[:], ", ")+"; may be several (default: queue)")
+	addStep(cmd, &in.Step)
+	addWhose(cmd, &in.Whose)
+	addReportPeriod(cmd, &in.Period)
+	cmd.AddCommand(fleetUsageCommand())
+	return calls(cmd, api.GetUsage, &in, func(rows []api.Usage) sheet { return usageSheet(in, rows) })
+}
+
+func addStep(cmd *cobra.Command, step *string) {
+	cmd.Flags().StringVar(step, "step", "", "a row for each hour, day, week, month or `DURATION`")
+}
+
+// hours shows resource-seconds as hours, with bytes in GiB.
+func hours(name resource.Name, seconds api.Decimal) cell {
+	if seconds == "" {
+		return unknown
+	}
+	h := seconds.Float() / 3600
+	if name.InBytes() {
+		h /= 1 << 30
+	}
+	return plain(h)
+}
+
+func hoursKey(prefix string, name resource.Name) string {
+	if name.InBytes() {
+		return prefix + "_" + string(name) + "_gib_hours"
+	}
+	return prefix + "_" + string(name) + "_hours"
+}
+
+// hoursList names each resource that has any hours.
+func hoursList(all api.Seconds) cell {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		unit := " "
+		if name.InBytes() {
+			unit = " GiB "
+		}
+		parts = append(parts, hours(name, all[name]).shown+unit+string(name))
+	}
+	return text(strings.Join(parts, ", "))
+}
+
+// usageColumns says which of the columns that not every site needs are shown.
+type usageColumns struct {
+	by                                     [len(api.Groupings)]bool
+	resources                              []resource.Name
+	stepped, cost, unpriced, unsure, power bool
+}
+
+func usageSheet(in api.UsageInput, rows []api.Usage) sheet {
+	c := usageColumns{stepped: in.Step != ""}
+	c.by, _ = in.Grouped() // The aggregator has accepted it.
+	names := map[resource.Name]api.Decimal{resource.CPU: "", resource.Memory: "", resource.GPU: ""}
+	for _, row := range rows {
+		maps.Copy(names, row.Allocated)
+		c.cost, c.unpriced = c.cost || row.Cost != nil || len(row.Unpriced) > 0, c.unpriced || len(row.Unpriced) > 0
+		c.unsure, c.power = c.unsure || len(row.Provisional) > 0, c.power || row.EnergyJoules != nil
+	}
+	c.resources = slices.Sorted(maps.Keys(names))
+	s := covering(list(rows, c.fields), rows, func(u api.Usage) api.Dates { return u.Dates })
+	if c.unsure {
+		s.notes = append(s.notes, "Provisional hours are since the last word of a quiet source. They are not in the other columns.")
+	}
+	return s.orNote("Nothing was allocated in that period.")
+}
+
+func titleIf(shown bool, title string) string {
+	if shown {
+		return title
+	}
+	return ""
+}
+
+func (c usageColumns) fields(u api.Usage) (fields []field) {
+	for i, name := range u.Names() {
+		if grouping := api.Groupings[i]; c.by[i] {
+			value := maybe(*name, text)
+			if value.exact == "" {
+				value.shown = cmp.Or(titleIf(grouping == "user", unowned), "(none)")
+			}
+			fields = append(fields, field{strings.ToUpper(grouping), grouping, value})
+		}
+	}
+	fields = append(fields, dateFields(u.Dates, c.stepped)...)
+	titles := map[resource.Name]string{resource.CPU: "CORE-HOURS", resource.Memory: "GIB-HOURS", resource.GPU: "GPU-HOURS"}
+	for _, name := range c.resources {
+		zeroOr := func(s api.Seconds) cell { return hours(name, cmp.Or(s[name], "0")) }
+		main := titles[name] != ""
+		fields = append(fields,
+			field{cmp.Or(titles[name], titleIf(!name.InBytes(), strings.ToUpper(string(name))+"-HOURS")), hoursKey("allocated", name), zeroOr(u.Allocated)},
+			field{titleIf(main, "USED"), hoursKey("used", name), hours(name, u.Used[name])},
+			field{titleIf(name == resource.GPU, "IDLE"), hoursKey("idle", name), hours(name, u.Idle[name])},
+			field{"", hoursKey("observed", name), zeroOr(u.Observed)},
+			field{"", hoursKey("suspended", name), zeroOr(u.Suspended)},
+			field{"", hoursKey("provisional", name), zeroOr(u.Provisional)},
+			field{"", hoursKey("unpriced", name), zeroOr(u.Unpriced)},
+		)
+	}
+	return append(fields,
+		field{"RUNS", "runs_started", plain(u.Started)},
+		field{"MEAN WAIT", "mean_wait_seconds", maybe(u.MeanWait, length)},
+		field{"", "waiting_hours", plain(u.WaitingSeconds / 3600)},
+		field{titleIf(c.power, "GPU KWH"), "gpu_energy_kwh", maybe(u.EnergyJoules, func(joules float64) cell { return plain(joules / 3.6e6) })},
+		field{titleIf(c.cost, "COST"), "cost", maybe(u.Cost, func(cost float64) cell { return plain(cost).shownAs(fmt.Sprintf("%.2f", cost)) })},
+		field{titleIf(c.unpriced, "UNPRICED HOURS"), "", hoursList(u.Unpriced)},
+		field{titleIf(c.unsure, "PROVISIONAL HOURS"), "", hoursList(u.Provisional)},
+	)
+}
+
+func fleetUsageCommand() *cobra.Command {
+	var in api.FleetUsageInput
+	cmd := &cobra.Command{
+		Use:     "fleet",
+		Short:   "Account for every GPU-hour: busy, held idle, free, unavailable or not observed",
+		Example: "  fleetload usage fleet --since 30d --step week",
+	}
+	addStep(cmd, &in.Step)
+	addReportPeriod(cmd, &in.Period)
+	return calls(cmd, api.GetFleetUsage, &in, func(rows []api.FleetUsage) sheet {
+		column := func(title, key string, seconds api.Decimal) field {
+			return field{title, hoursKey(key, resource.GPU), hours(resource.GPU, seconds)}
+		}
+		return covering(list(rows, func(u api.FleetUsage) []field {
+			return append(dateFields(u.Dates, in.Step != ""),
+				column("GPU-HOURS", "capacity", u.Capacity), column("BUSY", "busy", u.Busy), column("HELD IDLE", "held_idle", u.HeldIdle),
+				column("FREE", "free", u.Free), column("UNAVAILABLE", "unavailable", u.Unavailable), column("NOT OBSERVED", "not_observed", u.NotObserved),
+				column("BUSY WITH NO ALLOCATION", "busy_unallocated", u.Unallocated))
+		}), rows, func(u api.FleetUsage) api.Dates { return u.Dates })
+	})
+}

@@ -1,0 +1,151 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/fleetload/fleetload/aggregator/load"
+	"github.com/fleetload/fleetload/shared/record"
+	"github.com/fleetload/fleetload/shared/resource"
+	"github.com/fleetload/fleetload/shared/snapshot"
+)
+
+// ClaimSlack is how long before and after an entry it still claims its workload,
+// which a scheduler sets up and clears away outside the times that it reports.
+const ClaimSlack = 5 * 60_000
+
+// Claim is an entry on one of its nodes.
+type Claim struct {
+	*Entry
+	Place     *Place
+	Confirmed int64 // The last word of its source, or Open.
+}
+
+// Site is what records say of a node.
+type Site struct {
+	Node   string
+	Claims []Claim // Oldest first.
+	Out    []Span  // When it was down or drained.
+	Until  int64   // When it was decommissioned, or Open.
+}
+
+// Join adds to a summary what was used on a node during a part of an hour.
+// It leaves out idle stretches that are sure to be shorter than shortestIdle.
+func Join(s *Summary, site *Site, h *Hour, period Span, shortestIdle int64) {
+	j := joiner{Summary: s, Site: site, hour: h, period: period, workloads: make(map[string]*joined, len(h.Lives))}
+	for i := range h.Lives {
+		life := &h.Lives[i]
+		w := j.workloads[life.Workload]
+		if w == nil {
+			w = j.identify(life)
+			j.workloads[life.Workload] = w
+		}
+		for c := range life.Cells {
+			if cell := &life.Cells[c]; cell.Overlaps(period) {
+				j.credit(w, cell)
+			}
+		}
+	}
+	others := len(s.Idle)
+	j.joinGPUs()
+	s.Idle = s.Idle[:others+len(KeepIdle(s.Idle[others:], shortestIdle, period))]
+}
+
+type joiner struct {
+	*Summary
+	*Site
+	hour      *Hour
+	period    Span
+	workloads map[string]*joined
+}
+
+// joined is a workload with the claims on it, or as its own holder if there are none.
+type joined struct {
+	claims []*Claim
+	Holder
+}
+
+func (j *joiner) identify(life *Life) *joined {
+	w := &joined{}
+	for i := range j.Claims {
+		if j.Claims[i].Entry.Claims(life.Workload) {
+			w.claims = append(w.claims, &j.Claims[i])
+		}
+	}
+	_, job := snapshot.SplitWorkloadID(life.Workload)
+	w.Holder = Holder{ID: life.Workload, Job: job}
+	w.Owner = Owner{Cluster: j.hour.Cluster, Queue: cmp.Or(life.Queue, record.DefaultQueue), User: life.User}
+	if len(j.hour.GPUs) > 0 {
+		w.GPUModel = j.hour.GPUs[0].Model
+	}
+	return w
+}
+
+// nearest returns the claim that is closest in time to a span.
+func (w *joined) nearest(span Span) *Claim {
+	gap := func(c *Claim) int64 { return max(c.From-span.To, span.From-c.To) }
+	return slices.MinFunc(w.claims, func(a, b *Claim) int { return cmp.Compare(gap(a), gap(b)) })
+}
+
+// credit divides a cell among the claims on its workload, by how much of it each covers.
+func (j *joiner) credit(w *joined, c *Cell) {
+	within := c.Cut(j.period).Len()
+	if len(w.claims) == 0 {
+		u := j.Of(w.Account)
+		for _, into := range [...]*Totals{&u.Allocated, &u.Observed} {
+			c.addHeld(into, within)
+		}
+		c.addUsed(&u.Used, within, c.Len())
+		return
+	}
+	var covered int64
+	for _, claim := range w.claims {
+		covered += c.Cut(claim.Span).Len()
+	}
+	if covered == 0 {
+		c.addUsed(&j.Of(*w.nearest(c.Span).Account).Used, within, c.Len())
+	}
+	for _, claim := range w.claims {
+		if part := c.Cut(claim.Span).Cut(j.period).Len(); part > 0 {
+			u := j.Of(*claim.Account)
+			if c.addUsed(&u.Used, part, covered); !claim.Is(Suspended) {
+				c.addObserved(&u.Observed, &claim.Place.Resources, part)
+			}
+		}
+	}
+}
+
+// addUsed adds a part of the cell's use. GPUs are counted from their devices.
+func (c *Cell) addUsed(t *Totals, part, whole int64) {
+	if used, millis := c.cpu(); millis > 0 {
+		t.AddOne(load.CPU, share(used, part, whole), 1)
+	}
+	if c.Known.Has(load.Memory) {
+		t.AddOne(load.Memory, share(c.Memory, part, whole), kib)
+	}
+	if c.Known.Has(load.GPUMemory) {
+		t.AddOne(load.GPUMemory, share(c.GPUMemory, part, whole), kib)
+	}
+}
+
+// addHeld adds what the workload held by its own account, over some milliseconds of the cell's span.
+func (c *Cell) addHeld(t *Totals, part int64) {
+	used, _ := c.cpu()
+	t.AddOne(load.CPU, share(resource.Sum(c.CPULimit, share(used, c.UnlimitedMillis, c.Millis)), part, c.Len()), 1)
+	t.AddOne(load.Memory, share(c.HeldMemory, part, c.Len()), kib)
+	if c.Known.Has(load.GPUMemory) {
+		t.AddOne(load.GPUMemory, share(c.GPUMemory, part, c.Len()), kib)
+	}
+}
+
+// addObserved adds what a record held while its use was measured, over some milliseconds of the cell's span.
+func (c *Cell) addObserved(t *Totals, held *Amounts, part int64) {
+	if _, millis := c.cpu(); millis > 0 {
+		t.AddOne(load.CPU, held.Standard[load.CPU], share(min(millis, c.Len()), part, c.Len()))
+	}
+	for _, d := range [...]load.Dimension{load.Memory, load.GPUMemory} {
+		if c.Known.Has(d) {
+			t.AddOne(d, held.Standard[d], share(min(c.Millis, c.Len()), part, c.Len()))
+		}
+	}
+}

@@ -1,0 +1,109 @@
+package ledger
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/fleetload/fleetload/shared/resource"
+)
+
+// Price is the cost of holding one core, device or GiB for an hour.
+type Price struct {
+	Resource resource.Name `yaml:"resource"`
+	Model    string        `yaml:"model"` // Words of a GPU model's name, such as H100.
+	PerHour  *float64      `yaml:"per_hour"`
+	From     string        `yaml:"from"` // A date in the report's zone.
+}
+
+// Prices is a price list.
+type Prices []Price
+
+// Normalize checks the prices, and puts the one that prevails first: that of the longer model, and then the later.
+func (prices Prices) Normalize() (err error) {
+	for i := range prices {
+		if err := prices[i].normalize(); err != nil {
+			return fmt.Errorf("price %d: %w", i+1, err)
+		}
+		if j := slices.IndexFunc(prices[:i], func(p Price) bool { p.PerHour = prices[i].PerHour; return p == prices[i] }); j >= 0 {
+			return fmt.Errorf("prices %d and %d are for the same thing from the same date: remove one", j+1, i+1)
+		}
+	}
+	slices.SortStableFunc(prices, func(a, b Price) int {
+		return cmp.Or(cmp.Compare(len(b.Model), len(a.Model)), cmp.Compare(b.From, a.From))
+	})
+	return nil
+}
+
+func (p *Price) normalize() (err error) {
+	if p.Model != "" {
+		p.Resource, p.Model = cmp.Or(p.Resource, resource.GPU), words(p.Model)
+	}
+	if p.Resource, err = resource.ParseName(string(p.Resource)); err != nil {
+		return err
+	}
+	switch _, err := time.Parse(time.DateOnly, p.From); {
+	case p.From != "" && err != nil:
+		return fmt.Errorf("from is %q: write a date as 2026-03-01", p.From)
+	case p.PerHour == nil || !(*p.PerHour >= 0) || math.IsInf(*p.PerHour, 0):
+		return fmt.Errorf("give %s a per_hour of 0 or more", p.Resource)
+	case p.Model != "" && p.Resource != resource.GPU:
+		return fmt.Errorf("only a gpu has a model, not %s", p.Resource)
+	default:
+		return nil
+	}
+}
+
+// words puts a space around each word, so that A10 is not found in A100.
+func words(model string) string {
+	fields := strings.FieldsFunc(strings.ToLower(model), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	return " " + strings.Join(fields, " ") + " "
+}
+
+func (p *Price) start(zone *time.Location) int64 {
+	from, _ := time.ParseInLocation(time.DateOnly, p.From, zone) // With none it has always held.
+	return from.UnixMilli()
+}
+
+// Changes returns the times within a period at which a price starts to hold.
+func (prices Prices) Changes(period Span, zone *time.Location) (times []int64) {
+	for _, p := range prices {
+		if t := p.start(zone); period.Has(t) {
+			times = append(times, t)
+		}
+	}
+	return times
+}
+
+// ByModel reports whether any price depends on the GPU's model.
+func (prices Prices) ByModel() bool { return len(prices) > 0 && prices[0].Model != "" }
+
+// Bill is the cost of allocated hours.
+type Bill struct {
+	Cost     float64
+	Priced   bool   // Whether any of the hours had a price.
+	Unpriced Totals // The hours that had none.
+}
+
+// Charge adds hours that were held from a time on, with no change of price.
+func (prices Prices) Charge(b *Bill, held *Totals, model string, from int64, zone *time.Location) {
+	model = words(model)
+	for name, sum := range held.All {
+		i := slices.IndexFunc(prices, func(p Price) bool {
+			return p.Resource == name && strings.Contains(model, p.Model) && p.start(zone) <= from
+		})
+		switch unit := float64(name.Unit() * HourMillis); {
+		case sum == Wide{}:
+		case i < 0:
+			b.Unpriced.addCustom(name, sum)
+		case name.InBytes():
+			b.Cost, b.Priced = b.Cost+sum.Float()/unit/(1<<30)**prices[i].PerHour, true
+		default:
+			b.Cost, b.Priced = b.Cost+sum.Float()/unit**prices[i].PerHour, true
+		}
+	}
+}
