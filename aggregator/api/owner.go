@@ -12,10 +12,11 @@ import (
 // OwnerTokenFile is where in a data folder its owner finds an admin token.
 const OwnerTokenFile = "admin.token"
 
-// KeepOwnerToken makes sure that the data folder holds a working admin token
-// with the present address. Revoking or rotating that token therefore replaces it.
+// KeepOwnerToken makes sure that the data folder holds a working admin token, so
+// revoking or rotating that token replaces it. It has a local address, because
+// the advertised name may lead nowhere yet, or to the aggregator that this one replaces.
 func (s *Service) KeepOwnerToken() (err error) {
-	path, t := filepath.Join(s.Store.Dir(), OwnerTokenFile), s.Address
+	path, t := filepath.Join(s.Store.Dir(), OwnerTokenFile), s.Local
 	old, _ := token.ReadFile(path) // Without one, it is written anew.
 	if t.Secret, err = s.Tokens.Owner(old.Secret); err != nil || t == old {
 		return err

@@ -75,10 +75,10 @@ func TestATokenExpiresOnTimeAcrossARestart(t *testing.T) {
 		g, secret, err := tokens.Create(auth.Grant{Role: auth.Reader, Lifetime: day})
 		require.NoError(t, err)
 
-		tokens.restartAfter(day - 1)
+		tokens.restartAfter(day - time.Second)
 		assert.True(t, tokens.works(secret))
 		assert.Empty(t, tokens.Expired())
-		time.Sleep(1)
+		time.Sleep(time.Second)
 		_, err = tokens.Check(secret)
 		require.EqualError(t, err, "token "+g.ID+" expired at 2000-01-02T00:00:00Z")
 		assert.Equal(t, map[string]auth.Grant{g.ID: g}, tokens.Expired())
@@ -107,9 +107,9 @@ func TestRotationOverlapsAndNeverProlongs(t *testing.T) {
 		}, next)
 		assert.Equal(t, next.ID, tokens.List()[0].ReplacedBy)
 
-		tokens.restartAfter(day - 1)
+		tokens.restartAfter(day - time.Second)
 		assert.Equal(t, []bool{true, true}, []bool{tokens.works(oldSecret), tokens.works(nextSecret)})
-		time.Sleep(1)
+		time.Sleep(time.Second)
 		assert.Equal(t, []bool{false, true}, []bool{tokens.works(oldSecret), tokens.works(nextSecret)})
 
 		_, _, err = tokens.Rotate(nextSecret, 0)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/fleetload/fleetload/aggregator/api"
 	"github.com/fleetload/fleetload/aggregator/auth"
-	"github.com/fleetload/fleetload/shared/program"
 )
 
 func tokenCommand() *cobra.Command {
@@ -55,11 +54,6 @@ func newTokenSheet(t api.NewToken) sheet {
 	return s
 }
 
-// tokenArgument stores a command's one argument, which names a token.
-func tokenArgument(into *string) cobra.PositionalArgs {
-	return cobra.MatchAll(program.Arguments(1, 1), optionalArgument(into))
-}
-
 func createTokenCommand() *cobra.Command {
 	var in api.TokenInput
 	cmd := &cobra.Command{
@@ -82,7 +76,7 @@ func rotateTokenCommand() *cobra.Command {
 		Long: "Print a token to replace another, which works on for a while.\n" +
 			"The new one has the same role, node, note and lifetime. For a token that has leaked, give --overlap 0.",
 		Example: "  fleetload token rotate k3x9q2mabc --overlap 24h > agent.token",
-		Args:    tokenArgument(&in.Token),
+		Args:    requiredArgument(&in.Token),
 	}
 	cmd.Flags().StringVar(&in.Overlap, "overlap", api.DefaultOverlap, "the `DURATION` for which the old token still works")
 	return calls(cmd, api.RotateToken, &in, newTokenSheet)
@@ -94,7 +88,7 @@ func revokeTokenCommand() *cobra.Command {
 		Use:     "revoke ID",
 		Short:   "Revoke a token, by its id or the token itself, and close its connections",
 		Example: "  fleetload token revoke k3x9q2mabc",
-		Args:    tokenArgument(&in.Token),
+		Args:    requiredArgument(&in.Token),
 	}
 	return calls(cmd, api.RevokeToken, &in, func(g auth.Grant) sheet { return list([]auth.Grant{g}, grantFields) })
 }

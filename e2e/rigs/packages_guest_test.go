@@ -46,7 +46,7 @@ func TestPackagesFromInstallToRemoval(t *testing.T) {
 			n.Output(`
 				printf 'advertise: node1\n' >>/etc/fleetload/fleetload.yaml
 				printf 'labels: {type: guest}\n' >>/etc/fleetload/agent.yaml
-				printf 'url: http://127.0.0.1:8088\n' >>/etc/fleetload/source/yarn.yaml
+				printf 'resource-manager: http://127.0.0.1:8088\n' >>/etc/fleetload/source/yarn.yaml
 				systemctl enable --now fleetload
 				fleetload token create --role agent | fleetload-agent join
 				fleetload token create --role source >/etc/fleetload/source/yarn.token
