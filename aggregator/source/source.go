@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -149,8 +148,8 @@ func (s *Source) publish(ctx context.Context, rest record.Batch) error {
 	for rest.Len() > 0 {
 		room := batchSize
 		part := record.Batch{
-			Queues: take(&rest.Queues, &room), Nodes: take(&rest.Nodes, &room),
-			Allocations: take(&rest.Allocations, &room), Polls: take(&rest.Polls, &room),
+			Queues: take(&rest.Queues, &room, one), Nodes: take(&rest.Nodes, &room, one),
+			Allocations: take(&rest.Allocations, &room, byWidth), Polls: take(&rest.Polls, &room, one),
 		}
 		call, cancel := context.WithTimeout(ctx, patience)
 		err := s.Ledger.Publish(call, part)
@@ -163,12 +162,19 @@ func (s *Source) publish(ctx context.Context, rest record.Batch) error {
 }
 
 // take removes as many records from the front of a list as there is room for.
-func take[T any](list *[]T, room *int) []T {
-	n := min(len(*list), *room)
-	taken := slices.Clip((*list)[:n])
-	*list, *room = (*list)[n:], *room-n
+func take[T any](list *[]T, room *int, weight func(*T) int) (taken []T) {
+	n := 0
+	for ; n < len(*list) && *room > 0; n++ {
+		*room -= weight(&(*list)[n])
+	}
+	taken, *list = (*list)[:n:n], (*list)[n:]
 	return taken
 }
+
+func one[T any](*T) int { return 1 }
+
+// byWidth counts a job on many nodes as several records, so that a batch of them is not too large to send.
+func byWidth(a *record.Allocation) int { return 1 + len(a.Nodes)/16 }
 
 func earlier(a, b time.Time) time.Time {
 	if a.Before(b) {

@@ -267,6 +267,18 @@ func TestALargePollIsPublishedInParts(t *testing.T) {
 		}
 		assert.Len(t, poll(t, follow(c, l)), 4500)
 		assert.Equal(t, 2000, l.largest)
+
+		wide := running("wide", now())
+		for i := range 8000 {
+			wide.Nodes = append(wide.Nodes, fmt.Sprint("n", i))
+		}
+		c.Allocations, l = nil, &ledger{}
+		for i := range 10 {
+			wide.ID = strconv.Itoa(i)
+			c.Allocations = append(c.Allocations, wide)
+		}
+		assert.Len(t, poll(t, follow(c, l)), 10)
+		assert.Equal(t, 4, l.largest)
 	})
 }
 
