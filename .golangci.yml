@@ -91,7 +91,10 @@ linters:
             - {pkg: os, desc: models are pure functions of their input}
         state:
           files:
+            - "${base-path}/aggregator/accounts/**"
             - "${base-path}/aggregator/auth/**"
+            - "${base-path}/aggregator/meter/**"
+            - "${base-path}/aggregator/wire/**"
             - "${base-path}/aggregator/block/**"
             - "${base-path}/aggregator/broker/**"
             - "${base-path}/aggregator/fleet/**"

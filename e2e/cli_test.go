@@ -49,7 +49,7 @@ func TestEveryCommandInEveryFormat(t *testing.T) {
 		{"nodes SIM-00001 --since 2h", `PEAK GPU MEM\nsim-00001 [^\n]*%\n$`},
 		{"gpus --select rack=r000", `sim-00000 +3 +Simulated GPU 80GB +ok +\d+%`},
 		{"jobs --since 2h", `(?s)completed.*running`},
-		{"queues", `root\.default +\d+ +\d+ cpu, .* gpu`},
+		{"queues", `root\.default +\d+ +0 +\d+ cpu, .* gpu`},
 		{"peak", `3 / 3 +\d+%`},
 		{"history --step 30m --since 1h", `% +3\n`},
 		{"history --select type=simulated", `NODES OBSERVED`},

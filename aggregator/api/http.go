@@ -31,13 +31,17 @@ type handler struct {
 
 // Handler serves the operations: a question as GET with its input in the query,
 // and an order as POST with its input as JSON. All but /healthz need a token.
-func Handler(s *Service, log zerolog.Logger) http.Handler {
+func Handler(s *Service, metrics http.Handler, log zerolog.Logger) http.Handler {
 	h := &handler{ServeMux: http.NewServeMux(), service: s, query: schema.NewDecoder(), log: log}
 	h.query.SetAliasTag("json")
 	h.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	for _, op := range operations {
 		op.mount(h)
 	}
+	h.guard("GET /metrics", auth.Reader, func(w http.ResponseWriter, r *http.Request) error {
+		metrics.ServeHTTP(w, r)
+		return nil
+	})
 	h.guard("GET "+backupPath, auth.Admin, h.backup)
 	h.guard("/", auth.Reader, func(_ http.ResponseWriter, r *http.Request) error {
 		return notFound("there is no operation %s %s; try GET %sstatus", r.Method, r.URL.Path, pathPrefix)

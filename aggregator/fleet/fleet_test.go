@@ -107,7 +107,7 @@ func TestASilentNodeIsNotIdle(t *testing.T) {
 	silent := f.node(45)
 	assert.Equal(t, fleet.Silent, silent.Status)
 	assert.Zero(t, silent.Step.Sample().Load())
-	assert.Nil(t, silent.Allocated)
+	assert.Nil(t, silent.Running)
 }
 
 func TestTwoLiveMachinesAreNeverBlended(t *testing.T) {

@@ -12,7 +12,22 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/fleetload/fleetload/aggregator/api"
+	"github.com/fleetload/fleetload/aggregator/exporter"
+	"github.com/fleetload/fleetload/aggregator/web"
 )
+
+// routes puts the page at the root, and everything else at its own path.
+func routes(s *api.Service, webSocket http.Handler, log zerolog.Logger) http.Handler {
+	mux, operations := http.NewServeMux(), api.Handler(s, exporter.Handler(s), log)
+	for _, path := range []string{"/api/", "/metrics", "/healthz"} {
+		mux.Handle(path, operations)
+	}
+	mux.Handle("/nats", webSocket)
+	mux.Handle("/", web.Handler())
+	return mux
+}
 
 // serveHTTP serves until ctx ends, and returns once no request is using the store.
 func serveHTTP(ctx context.Context, listener net.Listener, config *tls.Config, handler http.Handler, log zerolog.Logger) error {

@@ -123,9 +123,10 @@ func Run(ctx context.Context, cfg *Config, ready func(token.Token)) (err error) 
 
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return in.Run(ctx) })
-	parts.Go(func() error { return serveHTTP(ctx, listener, tlsConfig, api.Handler(s, cfg.Log), cfg.Log) })
+	parts.Go(func() error { return serveHTTP(ctx, listener, tlsConfig, routes(s, b.WebSocket(), cfg.Log), cfg.Log) })
 	for _, part := range []func(context.Context){
-		takeRecords, s.PublishViews, s.AnnounceIdle, s.Advise,
+		takeRecords, s.AnnounceIdle, s.Advise,
+		func(ctx context.Context) { s.ServeNATS(ctx, conn) },
 		func(ctx context.Context) { s.WatchTokens(ctx, cfg.Log) },
 		func(ctx context.Context) { maintain(ctx, s, cfg.Log) },
 		func(ctx context.Context) { program.NotifySystemd(ctx, in.Alive) },
