@@ -180,7 +180,7 @@ func TestAShortfallGivesTheNumbers(t *testing.T) {
 	} {
 		assert.Equal(t, want, place(t, Request{Count: 2, Resources: vector(resources)}, hosts, nil).Detail)
 	}
-	assert.Equal(t, "none of the 1 known nodes is selected", place(t, Request{Count: 1, Resources: cores(1)}, small(Unwanted), nil).Detail)
+	assert.Equal(t, "the request selects none of the fleet's 1 node", place(t, Request{Count: 1, Resources: cores(1)}, small(Unwanted), nil).Detail)
 }
 
 func TestBadRequests(t *testing.T) {

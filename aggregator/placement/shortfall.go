@@ -56,8 +56,10 @@ func (p *planner) neverFits() string {
 			largest[n.name] = max(largest[n.name], h.Capacity[n.name])
 		}
 	}
-	if selected == 0 {
-		return fmt.Sprintf("none of the %d known nodes is selected", len(p.hosts))
+	if len(p.hosts) == 0 {
+		return "no agent or scheduler has reported a node"
+	} else if selected == 0 {
+		return "the request selects none of the fleet's " + nodes(len(p.hosts))
 	}
 	var all []string
 	for _, n := range p.shape.needs {
@@ -89,7 +91,7 @@ type census struct {
 	doubled  int64           // Members that would fit if a host could have several.
 }
 
-var stateNames = map[State]string{Closed: "closed to new work", Flagged: "flagged to retire", Down: "down"}
+var stateNames = map[State]string{Closed: "drained, or with unknown free capacity", Flagged: "flagged to retire", Down: "down"}
 
 func (p *planner) takeCensus() census {
 	c := census{want: p.Resources, hosts: map[string]int{}, lacking: map[resource.Name]int{}, mostFree: resource.Vector{}}

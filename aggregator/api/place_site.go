@@ -1,0 +1,140 @@
+package api
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/fleetload/fleetload/aggregator/accounts"
+	"github.com/fleetload/fleetload/aggregator/placement"
+	"github.com/fleetload/fleetload/shared/record"
+	"github.com/fleetload/fleetload/shared/resource"
+	"github.com/fleetload/fleetload/shared/snapshot"
+)
+
+// The labels of a node that placement reads.
+const (
+	typeLabel          = "type"
+	defaultSpreadLabel = "switch"
+)
+
+// placeSite is the ledger's nodes as one placement sees them. Two clusters
+// may each have a node of one name, so the model's names include the cluster.
+type placeSite struct {
+	in      *PlaceInput
+	hosts   []placement.Host
+	members []placement.Member
+	nodes   map[string]*accounts.Host     // By the model's name.
+	records map[string]*record.Allocation // Of each member, likewise.
+}
+
+func (s *Service) survey(in *PlaceInput) (*placeSite, error) {
+	selects, err := in.selector()
+	if err != nil {
+		return nil, err
+	}
+	nodes, flagged := s.Accounts.Hosts(s.Now(), ""), s.Accounts.Decisions(retireDecision)
+	site := &placeSite{
+		in: in, hosts: make([]placement.Host, 0, len(nodes)),
+		nodes: make(map[string]*accounts.Host, len(nodes)), records: map[string]*record.Allocation{},
+	}
+	for _, node := range nodes {
+		h := placement.Host{Name: node.Name + " " + node.Cluster, Capacity: node.Capacity, Domain: node.Labels()[cmp.Or(in.Spread, defaultSpreadLabel)]}
+		if own := occupy(&h, node, in.Name); own != nil {
+			site.members, site.records[h.Name] = append(site.members, memberOf(own, h.Name)), own
+		} else if node.Decommissioned {
+			continue
+		}
+		drained := !node.Decommissioned && node.Record != nil && node.Record.State == record.Drained
+		switch {
+		case !selects(node):
+			h.State = placement.Unwanted
+		case !node.Usable() && !drained:
+			h.State = placement.Down
+		case len(retireFlags(flagged, node)) > 0:
+			h.State = placement.Flagged
+		case drained || h.Free == nil && in.Type == "":
+			h.State = placement.Closed
+		}
+		site.hosts, site.nodes[h.Name] = append(site.hosts, h), node
+	}
+	return site, nil
+}
+
+func (in *PlaceInput) selector() (func(*accounts.Host) bool, error) {
+	labels := in.Select
+	if in.Type != "" {
+		labels = append(slices.Clip(labels), typeLabel+"="+in.Type)
+	}
+	_, labelled, err := Filter{Select: labels}.parse()
+	if err != nil {
+		return nil, err
+	}
+	// Whole words, so that A10 is not found in A100.
+	model, err := regexp.Compile(`(?i)\b` + regexp.QuoteMeta(strings.TrimSpace(in.GPUModel)) + `\b`)
+	if err != nil {
+		return nil, invalid("%.64q is not a GPU model: give words of its name, such as H100", in.GPUModel)
+	}
+	return func(node *accounts.Host) bool {
+		return labelled(node.Labels()) &&
+			(in.Cluster == "" || in.Cluster == node.Cluster) &&
+			(in.Partition == "" || node.Record != nil && slices.Contains(node.Record.Partitions, in.Partition)) &&
+			(in.GPUModel == "" || model.MatchString(node.GPUModel()))
+	}, nil
+}
+
+// tenant is a member on a node, and what the work that bears its placement's name holds there.
+type tenant struct {
+	reservation *record.Allocation
+	work        resource.Vector
+}
+
+// occupy says what a host has free and who else is on it, were it not for one
+// placement, and returns that placement's reservation there, if it has one.
+// A placement's own work runs inside its reservation, so only the larger of the two counts.
+func occupy(h *placement.Host, node *accounts.Host, name string) (own *record.Allocation) {
+	h.Free = node.Available()
+	tenants := map[string]tenant{}
+	for _, run := range node.Runs {
+		if isReservation(run.Allocation) {
+			tenants[run.Job] = tenant{run.Allocation, resource.Vector{}}
+		}
+	}
+	var gpus []int64
+	hold := func(held resource.Vector, isOwner bool, names ...string) {
+		for _, name := range names {
+			if t, ok := tenants[strings.ToLower(name)]; ok {
+				t.work.Add(held)
+				return
+			}
+		}
+		gpus, h.Shared = append(gpus, held[resource.GPU]), h.Shared || isOwner
+	}
+	for i, run := range node.Runs {
+		if run.State != record.Pending && !run.Opportunistic && !isReservation(run.Allocation) {
+			hold(node.Claims[i].Place.Resources.Vector(), true, run.Job, run.Name, run.Pipeline)
+		}
+	}
+	for _, w := range node.Unclaimed {
+		kind, _ := snapshot.SplitWorkloadID(w.Workload)
+		held := w.Held().Vector()
+		hold(held, kind != snapshot.User || held[resource.GPU] > 0, w.Name) // Somebody is logged in nearly everywhere.
+	}
+	for owner, t := range tenants {
+		reserved := t.reservation.Resources
+		for r := range h.Free { // The ledger took away both.
+			if h.Free[r] += min(reserved[r], t.work[r]); owner == name {
+				h.Free[r] += max(reserved[r], t.work[r])
+			}
+		}
+		if owner == name {
+			own = t.reservation
+		} else {
+			gpus = append(gpus, max(reserved[resource.GPU], t.work[resource.GPU]))
+			h.Shared, h.Taken = true, h.Taken || memberOf(t.reservation, h.Name).Exclusive
+		}
+	}
+	h.PartGPUs = placement.PartGPUs(gpus)
+	return own
+}
