@@ -24,6 +24,8 @@ func summary(a *Advice, p *Pool) string {
 		finding = loadFinding(a)
 	case a.Reason == WarmingUp:
 		return "Every node is warming up, out of service or on an old generation, so there is no advice yet."
+	case a.Kind == Batch:
+		return "No node of this pool can take jobs, so there is no advice."
 	case a.Reason == NoData:
 		return "No node of this pool has reported a load that counts, so there is no advice."
 	}

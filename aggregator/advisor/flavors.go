@@ -1,0 +1,91 @@
+package advisor
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/fleetload/fleetload/aggregator/load"
+	"github.com/fleetload/fleetload/aggregator/sizing"
+	"github.com/fleetload/fleetload/shared/resource"
+)
+
+type flavorSettings struct {
+	Name       string          `yaml:"name"`
+	CPU        string          `yaml:"cpu"`
+	Memory     string          `yaml:"memory"`
+	Disk       string          `yaml:"disk"`
+	GPU        string          `yaml:"gpu"`
+	GPUMemory  string          `yaml:"gpu_memory"` // Of each device.
+	GPUModel   string          `yaml:"gpu_model"`
+	Price      float64         `yaml:"price"`
+	Overhead   resource.Vector `yaml:"overhead"`
+	Shared     bool            `yaml:"shared"`
+	RemoteDisk bool            `yaml:"remote_disk"`
+}
+
+func named(flavors []sizing.Flavor, name string) (sizing.Flavor, bool) {
+	for _, f := range flavors {
+		if strings.EqualFold(f.Name, strings.TrimSpace(name)) {
+			return f, true
+		}
+	}
+	return sizing.Flavor{}, false
+}
+
+func (s flavorSettings) flavor() (sizing.Flavor, error) {
+	f := sizing.Flavor{
+		Name: strings.TrimSpace(s.Name), Overhead: sizing.SizeOf(s.Overhead), GPUModel: s.GPUModel,
+		Price: s.Price, Shared: s.Shared, RemoteDisk: s.RemoteDisk,
+	}
+	amounts := resource.Vector{}
+	for d, text := range [load.Dimensions]string{s.CPU, s.Memory, s.Disk, s.GPU, s.GPUMemory} {
+		name := load.Dimension(d).Resource()
+		if text == "" {
+			continue
+		}
+		if err := amounts.Put(string(name), text); err != nil {
+			return f, err
+		}
+		if amount := amounts[name]; amount < 0 {
+			return f, fmt.Errorf("%s is %s: it cannot be negative", name, text)
+		} else if name.InBytes() && 0 < amount && amount < 1<<20 {
+			return f, fmt.Errorf("%s is only %d bytes: give it a unit, as in %[2]dGi", name, amount)
+		}
+	}
+	f.Size = sizing.SizeOf(amounts)
+	if f.Size[load.GPUMemory] > 0 && f.Size[load.GPU] == 0 {
+		return f, errors.New("it has gpu_memory and no gpu: give the number of devices")
+	}
+	f.Size[load.GPUMemory] *= f.Size[load.GPU]
+	for d := range load.Dimensions {
+		if f.Overhead[d] < 0 || f.Overhead[d] > 0 && f.Overhead[d] >= f.Size[d] {
+			return f, fmt.Errorf("its overhead of %s must be between 0 and all that it has", d.Resource())
+		}
+	}
+	switch {
+	case f.Name == "":
+		return f, errors.New("give it a name")
+	case f.Size[load.CPU] == 0 || f.Size[load.Memory] == 0:
+		return f, errors.New("give its cpu and memory")
+	case !(0 <= f.Price && f.Price < 1e12):
+		return f, fmt.Errorf("its price is %g: give what one node costs an hour", f.Price)
+	default:
+		return f, nil
+	}
+}
+
+func orChoose(catalog []sizing.Flavor) string {
+	var names []string
+	for _, f := range catalog {
+		names = append(names, f.Name)
+	}
+	if names == nil {
+		return ""
+	}
+	return ", or choose from " + strings.Join(names, ", ")
+}
+
+func amountsOf(size sizing.Vector) string {
+	return fmt.Sprintf("%g cpu, %gGi memory, %gG disk and %g gpu", size[load.CPU], size[load.Memory], size[load.Disk], size[load.GPU])
+}
