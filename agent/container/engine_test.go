@@ -159,6 +159,24 @@ func TestAHungEngineHoldsUpNoOther(t *testing.T) {
 	assert.Equal(t, snapshot.OK, describeUntil("docker/a")[snapshot.ContainerCollector].State)
 }
 
+func TestAContainerEndedByAnOOMKillIsListedOnceMore(t *testing.T) {
+	n := newNode(t)
+	n.serve("run/docker.sock", replies(map[string]string{
+		"/containers/a/json": `{"Name": "/greedy", "Image": "1"}`,
+		"/events":            `{"Actor": {"ID": "a"}}` + "\n" + `{"Actor": {"ID": "unseen"}}`,
+	}))
+	n.describe(t.Context(), "docker/a", "docker/b")
+
+	items, _ := n.Describe(t.Context(), nil)
+	workloads := treetest.OfKind(t, items, snapshot.Workload)
+	assert.Len(t, workloads, 1)
+	assert.Equal(t, "greedy", workloads["docker/a"].Name)
+	assert.Equal(t, treetest.Values{snapshot.WorkloadOOMKills: 1}, treetest.ValuesOf(workloads["docker/a"]))
+
+	items, _ = n.Describe(t.Context(), nil)
+	assert.Empty(t, items)
+}
+
 func inspected(t testing.TB, text string) (i *inspection) {
 	require.NoError(t, json.Unmarshal([]byte("{"+text+"}"), &i))
 	return i

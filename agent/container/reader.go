@@ -30,6 +30,12 @@ const (
 	retryDelay = 5 * time.Second
 )
 
+// The engines' sockets, in /run or in a user's folder there.
+const (
+	dockerSocket = "docker.sock"
+	podmanSocket = "podman/podman.sock"
+)
+
 // description is what is known of one container or pod.
 type description struct {
 	name   string
@@ -58,21 +64,32 @@ type Reader struct {
 	root, kubeletSocket string
 	users               *account.Users
 	authorities         map[place]*authority
+	coroner             coroner
 	failures            int64
 }
 
 // NewReader returns a Reader of the machine under root, normally "/".
 func NewReader(root, kubeletSocket string, users *account.Users) *Reader {
-	return &Reader{root: root, kubeletSocket: kubeletSocket, users: users, authorities: map[place]*authority{}}
+	return &Reader{
+		root: root, kubeletSocket: kubeletSocket, users: users, authorities: map[place]*authority{},
+		coroner: coroner{docker: newSocket(filepath.Join(root, "run", dockerSocket), nil)},
+	}
 }
 
 // Describe fills in the facts of the containers and pods among items, whose
-// owners are uids. If there are any, it appends a Collector item. It waits for
-// half the time that ctx has left.
+// owners are uids. If there are any, it appends a Collector item. It also appends
+// once more a container that an OOM kill has just ended. It waits for half the
+// time that ctx has left.
 func (r *Reader) Describe(ctx context.Context, items []snapshot.Item) ([]snapshot.Item, []gpu.Assignment) {
-	if !r.ask(ctx, items) {
-		return items, nil
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
 	}
+	r.ask(ctx, items)
+	items = append(items, r.coroner.lastSightings(ctx, items)...)
+
+	described := false
 	collector := snapshot.Item{Key: frame.Key{Kind: snapshot.Collector, ID: snapshot.ContainerCollector}}
 	var assigned []gpu.Assignment
 	for i := range items {
@@ -82,6 +99,7 @@ func (r *Reader) Describe(ctx context.Context, items []snapshot.Item) ([]snapsho
 			continue
 		}
 		d, answered := a.known.Get(id)
+		described = true
 		item.Name, item.Labels, item.User = d.name, d.labels, cmp.Or(item.User, d.owner)
 		for _, device := range d.gpus {
 			device.Workload = item.ID
@@ -91,6 +109,9 @@ func (r *Reader) Describe(ctx context.Context, items []snapshot.Item) ([]snapsho
 			collector.Facts = a.health(d, answered)
 		}
 	}
+	if !described {
+		return items, nil
+	}
 	if collector.State != snapshot.OK {
 		r.failures++
 	}
@@ -98,8 +119,8 @@ func (r *Reader) Describe(ctx context.Context, items []snapshot.Item) ([]snapsho
 	return append(items, collector), assigned
 }
 
-// ask looks up what is due, and reports whether any item is a container or a pod.
-func (r *Reader) ask(ctx context.Context, items []snapshot.Item) bool {
+// ask looks up what is due.
+func (r *Reader) ask(ctx context.Context, items []snapshot.Item) {
 	var asked []*authority
 	for i := range items {
 		if a, id := r.authorityOf(&items[i]); a != nil {
@@ -112,15 +133,9 @@ func (r *Reader) ask(ctx context.Context, items []snapshot.Item) bool {
 	for _, a := range asked {
 		a.known.Start(a.ids, func(due []string) { a.lookUp(due, a.learn) })
 	}
-	if deadline, ok := ctx.Deadline(); ok {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
-		defer cancel()
-	}
 	for _, a := range asked {
 		a.known.Wait(ctx)
 	}
-	return len(asked) > 0
 }
 
 // authorityOf returns who knows about an item, or nil, and its id there.
@@ -141,9 +156,9 @@ func (r *Reader) newAuthority(at place) *authority {
 		k := newKubelet(filepath.Join(r.root, r.kubeletSocket), filepath.Join(r.root, podLogsDir))
 		return &authority{lookUp: k.lookUp, name: "the kubelet", remedy: "run the agent as root, and check --kubelet-socket"}
 	}
-	a, socket := &authority{name: "Docker", remedy: "start it, and add the agent's user to the group docker"}, "docker.sock"
+	a, socket := &authority{name: "Docker", remedy: "start it, and add the agent's user to the group docker"}, dockerSocket
 	if at.kind == snapshot.Podman {
-		a, socket = &authority{name: "Podman", remedy: "enable podman.socket, and let the agent's user open it"}, "podman/podman.sock"
+		a, socket = &authority{name: "Podman", remedy: "enable podman.socket, and let the agent's user open it"}, podmanSocket
 	}
 	if at.uid != "" { // A user's own engine is private, and its containers have an owner anyway.
 		a.remedy, socket = "", filepath.Join("user", at.uid, socket)

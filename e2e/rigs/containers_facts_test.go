@@ -65,3 +65,38 @@ func TestPodmanContainersHaveNamesOwnersAndGPUs(t *testing.T) {
 		{Name: "train", User: "ci", Labels: map[string]string{"fleetload.user": "ci"}, CPULimit: 0.5, MemoryLimit: 64 << 20, GPUsHeld: 1},
 	}, containersIn(t, podman))
 }
+
+func TestJobsShowDockersNamesAndOOMKills(t *testing.T) {
+	type job struct {
+		Job, Name, User, State string
+		OOMKills               *int `json:"oom_kills"`
+	}
+	docker, aggregator := rigs.StartDocker(t), harness.Serve(t)
+	docker.Watch(aggregator.AgentCommand("--interval", "1s"))
+	await := func(what string, want ...job) {
+		t.Helper()
+		harness.Await(t, what, func() bool {
+			got := rows[job](t, aggregator, "jobs", "--since", "1h")
+			return !slices.ContainsFunc(want, func(w job) bool {
+				return !slices.ContainsFunc(got, func(j job) bool { return assert.ObjectsAreEqual(w, j) })
+			})
+		})
+	}
+
+	const (
+		wait = "until [ -e /go ]; do sleep 0.1; done; "
+		hog  = "dd if=/dev/zero of=/dev/null bs=200M count=1"
+	)
+	start := func(name, script string) string {
+		return docker.Run(wait+script, "--name", name, "--rm", "--memory", "32m", "--memory-swap", "32m")
+	}
+	survivor, victim, calm := start("survivor", hog+"; sleep 600"), start("victim", "exec "+hog), start("calm", "true")
+	await("all three are seen",
+		job{survivor, "survivor", "", "running", new(0)}, job{victim, "victim", "", "running", new(0)}, job{calm, "calm", "", "running", new(0)})
+
+	for _, id := range []string{survivor, victim, calm} {
+		docker.Output("docker", "exec", "--detach", id, "touch", "/go")
+	}
+	await("two have had an OOM kill",
+		job{survivor, "survivor", "", "running", new(1)}, job{victim, "victim", "", "completed", new(1)}, job{calm, "calm", "", "completed", new(0)})
+}
