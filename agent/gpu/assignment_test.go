@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/fleetload/fleetload/agent/gpu/nvmltest"
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
 
@@ -72,4 +73,12 @@ func TestAnAssignedGPUIsHeldWithoutAProcess(t *testing.T) {
 		}
 		assert.Equal(t, c.want, got, name)
 	}
+}
+
+func TestAHolderOfTwoGPUsThatUsesOne(t *testing.T) {
+	t.Parallel()
+	items := newRig(t, nvmltest.OneUnused).Read(t.Context())
+	got := index(t, Attribute(items, workloads{100: "docker/a"}.of, Assignment{Workload: "docker/a", Device: "all"}))
+	assert.EqualValues(t, 40*percent, valueOf(got.share(gpu0, "docker/a"), snapshot.ShareBusy))
+	assert.Equal(t, values{snapshot.ShareBusy: 0, snapshot.ShareMemoryBytes: 0, snapshot.ShareHeld: snapshot.Whole}, valuesOf(got.share(gpu1, "docker/a")))
 }

@@ -60,6 +60,7 @@ const (
 // Hardware and loads under the Complete driver.
 const (
 	Idle            Scenario = "idle"            // The sample buffers are empty.
+	OneUnused       Scenario = "one-unused"      // GPU 1 has no process, and is idle.
 	Bursty          Scenario = "bursty"          // Idle at this instant, and 50% busy on average.
 	TimeSliced      Scenario = "time-sliced"     // Two processes, each credited with 40%.
 	MPS             Scenario = "mps"             // The process is a server, with two clients.

@@ -65,7 +65,8 @@ static unsigned first_pid(void) {
   const char *s = getenv("FAKE_NVML_PID");
   return s ? atoi(s) : 1;
 }
-static unsigned busy(nvmlDevice_t d) { return is("idle") || is("bursty") ? 0 : 40 + unit_of(d)->number; }
+static int unused(nvmlDevice_t d) { return is("one-unused") && unit_of(d)->number == 1; }
+static unsigned busy(nvmlDevice_t d) { return is("idle") || is("bursty") || unused(d) ? 0 : 40 + unit_of(d)->number; }
 
 API nvmlShutdown(void) { return OK; }
 API nvmlDeviceGetUtilizationRates(nvmlDevice_t d, nvmlUtilization_t *u) {
@@ -102,6 +103,7 @@ API nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t d, unsigned *n, nvmlPro
   READING(d);
   if (divided(d)) return NVML_ERROR_NO_PERMISSION;
   if (unit_of(d)->instance) return list(n, rows, 1, first_pid() + unit_of(d)->number, GIB);
+  if (unused(d)) return list(n, rows, 0, 0, 0);
   if (is("time-sliced")) return list(n, rows, 2, first_pid(), GIB / 2);
   return list(n, rows, 1, first_pid(), is("mps") ? GIB / 2 : GIB);
 }
@@ -174,7 +176,7 @@ API nvmlDeviceGetProcessUtilization(nvmlDevice_t d, nvmlProcessUtilizationSample
   READING(d);
   if (divided(d)) return NVML_ERROR_NOT_SUPPORTED;
   unsigned long long now = now_micros();
-  if (is("idle") || since > now) return NVML_ERROR_NOT_FOUND;
+  if (is("idle") || unused(d) || since > now) return NVML_ERROR_NOT_FOUND;
   if (!rows || is("growing-samples")) {
     *n += 3;
     return NVML_ERROR_INSUFFICIENT_SIZE;
