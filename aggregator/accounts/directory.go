@@ -80,6 +80,10 @@ func (a *Accounts) hostsOf(node, cluster string) (hosts []*host) {
 	return hosts
 }
 
+func (a *Accounts) onYARN(hosts []*host) bool {
+	return slices.ContainsFunc(hosts, func(h *host) bool { return a.sources[h.cluster].Scheduler == snapshot.YARN })
+}
+
 // place lists an open run under its nodes, or with a sign of -1 takes it off.
 func (d directory) place(run *OpenRun, sign int64) {
 	for _, p := range run.Entry().Places {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/fleetload/fleetload/aggregator/ledger"
 	"github.com/fleetload/fleetload/aggregator/store"
 	"github.com/fleetload/fleetload/aggregator/wire"
 	"github.com/fleetload/fleetload/shared/record"
@@ -41,14 +42,14 @@ func formatMember(c *wire.Codec, m *member) {
 }
 
 // outlasts orders members by when they ended. One that is open comes before all others, and none before that.
-func (m *member) outlasts(other *member) bool {
+func (m *member) outlasts(other *member, job string) bool {
 	rank := func(m *member) int64 {
 		if m.state.Ended() {
 			return m.ended
 		}
 		return -1
 	}
-	return other.id == "" || cmp.Or(cmp.Compare(rank(m), rank(other)), cmp.Compare(m.id, other.id)) >= 0
+	return other.id == "" || cmp.Or(cmp.Compare(rank(m), rank(other)), ledger.CompareIDs(job, m.id, other.id)) >= 0
 }
 
 func (all *implied) join(key jobKey, m member) {
@@ -105,7 +106,7 @@ func (t *txn) reviseJobs(was, is []membership) error {
 		if t.weight += 128; i < len(was) {
 			j.leave(m.member)
 		} else {
-			j.join(m.member)
+			j.join(m)
 		}
 	}
 	return nil
@@ -121,7 +122,7 @@ func (j *job) leave(m member) {
 	j.note(m.id, nil)
 }
 
-func (j *job) join(m member) {
+func (j *job) join(m membership) {
 	if j.members++; !m.state.Ended() {
 		j.open++
 	}
@@ -129,8 +130,8 @@ func (j *job) join(m member) {
 		j.listed = true
 		j.note(only.id, &only)
 	}
-	if j.note(m.id, &m); m.outlasts(&j.last) {
-		j.last = m
+	if j.note(m.id, &m.member); m.outlasts(&j.last, m.name) {
+		j.last = m.member
 	}
 }
 
@@ -152,7 +153,7 @@ func (t *txn) stageJobs() error {
 			}
 			maps.Copy(members, j.changed)
 			for _, m := range members {
-				if m != nil && m.outlasts(&j.last) {
+				if m != nil && m.outlasts(&j.last, key.name) {
 					j.last = *m
 				}
 			}

@@ -77,8 +77,8 @@ func (a *Accounts) records(ctx context.Context, now int64) meter.Records {
 		return func(node, cluster string) *ledger.Site {
 			a.mu.RLock()
 			defer a.mu.RUnlock()
-			site := &ledger.Site{Node: node, Until: a.until(node)}
 			hosts := a.hostsOf(node, cluster)
+			site := &ledger.Site{Node: node, Until: a.until(node), OnYARN: a.onYARN(hosts)}
 			for _, c := range byLabel[firstLabel(node)] {
 				if slices.ContainsFunc(hosts, func(h *host) bool { return h.name == c.Place.Node && h.cluster == c.Account.Cluster }) {
 					site.Claims = append(site.Claims, c)
@@ -133,9 +133,10 @@ func (a *Accounts) Settle(ctx context.Context, now time.Time) error {
 // Idle returns the stretches of at least a length in which a held GPU was idle, cut to a span, in no order.
 func (a *Accounts) Idle(ctx context.Context, span ledger.Span, length int64, now time.Time, keep func(*ledger.Stretch) bool) ([]ledger.Stretch, error) {
 	var stretches []ledger.Stretch
+	homes := a.Homes()
 	wide := span.Widen(length) // Enough to tell whether one that crosses an edge is long enough.
 	err := a.meter.Read(ctx, []int64{wide.From, wide.To}, a.records(ctx, now.UnixMilli()), meter.Reader{Idle: func(s *ledger.Stretch) {
-		if keep(s) {
+		if s.Queue = homes.Of(s.Owner); keep(s) {
 			stretches = append(stretches, *s)
 		}
 	}})

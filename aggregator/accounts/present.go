@@ -86,9 +86,10 @@ func (a *Accounts) describe(out *Host, own []*host, now int64) {
 	for _, f := range out.Agent.Finished {
 		out.Tally.PostFinished(f)
 	}
+	site := ledger.Site{OnYARN: a.onYARN(own)}
 	for i := range out.Agent.Running {
 		w := &out.Agent.Running[i]
-		claimed := slices.ContainsFunc(out.Claims, func(c ledger.Claim) bool { return c.Claims(w.Workload) }) ||
+		claimed := site.Covers(w.Workload) || slices.ContainsFunc(out.Claims, func(c ledger.Claim) bool { return c.Claims(w.Workload) }) ||
 			slices.ContainsFunc(own, func(h *host) bool {
 				return slices.ContainsFunc(h.lingering, func(e ledger.Entry) bool { return e.To > now-ledger.ClaimSlack && e.Claims(w.Workload) })
 			})
@@ -132,11 +133,22 @@ func (a *Accounts) Unconfirmed(now time.Time) map[*OpenRun]bool {
 // Queues returns the queue tree within a scope, given all the hosts.
 func (a *Accounts) Queues(hosts []*Host, scope ledger.Scope, now time.Time) []*ledger.Queue {
 	a.mu.RLock()
-	tallies := make(ledger.Tallies, len(a.owners))
-	for owner, t := range a.owners {
-		tallies.Of(owner).Merge(t)
-	}
 	open, limits := slices.AppendSeq(make([]*OpenRun, 0, len(a.open)), a.openRuns), a.limits()
+	tallies, homes := ledger.Tallies{}, ledger.NewHomes(limits)
+	// Owners are told apart only as far as the scope needs, since there may be very many.
+	tallyOf := func(o ledger.Owner) *ledger.Tally {
+		o.Queue = homes.Of(o)
+		return tallies.Of(scope.Blur(o))
+	}
+	active := map[ledger.Owner]bool{}
+	for owner, t := range a.owners {
+		if scope.AllUsers().Has(owner) {
+			tallyOf(owner).Merge(t)
+		}
+		if t.Counts[ledger.CountPending] > 0 && scope.Has(owner) {
+			active[ledger.Owner{Queue: homes.Of(owner), User: owner.User}] = true
+		}
+	}
 	a.mu.RUnlock()
 
 	free := resource.Vector{}
@@ -146,11 +158,11 @@ func (a *Accounts) Queues(hosts []*Host, scope ledger.Scope, now time.Time) []*l
 			free.Add(h.Available())
 		}
 		for _, w := range h.Unclaimed {
-			tallies.Of(w.Owner()).PostWorkload(w)
+			tallyOf(w.Owner()).PostWorkload(w)
 		}
 		if h.Agent != nil {
 			for _, f := range h.Agent.Finished {
-				tallies.Of(f.Owner).PostFinished(f)
+				tallyOf(f.Owner).PostFinished(f)
 			}
 		}
 	}
@@ -164,7 +176,7 @@ func (a *Accounts) Queues(hosts []*Host, scope ledger.Scope, now time.Time) []*l
 		}
 	}
 	for _, j := range jobs {
-		j.Post(tallies, now.UnixMilli())
+		j.Post(tallyOf(j.Owner()), now.UnixMilli())
 	}
-	return ledger.Tree(tallies, limits, scope, free.Less(nowhere.Vector()))
+	return ledger.Tree(tallies, active, limits, scope, free.Less(nowhere.Vector()))
 }

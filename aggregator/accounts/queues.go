@@ -76,6 +76,13 @@ func (t *txn) reviseQueue(name string, edit func(*statements) bool) error {
 	return t.commitIfFull()
 }
 
+// Homes returns the map from the queues that records name to those that their clusters declare.
+func (a *Accounts) Homes() ledger.Homes {
+	a.mu.RLock()
+	defer a.mu.RUnlock()
+	return ledger.NewHomes(a.limits())
+}
+
 // limits returns the record that holds for each queue. The caller holds the lock.
 func (a *Accounts) limits() []record.Queue {
 	limits := slices.Collect(maps.Values(a.queues))

@@ -97,6 +97,13 @@ func (g Gauge) Agent(node, cluster string) string {
 	return ""
 }
 
+// Covers reports whether a workload is charged by its node's scheduler even if no record claims it.
+func (g Gauge) Covers(w *ledger.Workload) bool {
+	g.a.mu.RLock()
+	defer g.a.mu.RUnlock()
+	return (&ledger.Site{OnYARN: g.a.onYARN(g.a.hostsOf(w.Node, w.Cluster))}).Covers(w.Workload)
+}
+
 // Use adds to a skyline what a run used on all its nodes. It reads one block for each node and hour.
 func (g Gauge) Use(into *ledger.Skyline, run *ledger.Run) error {
 	claim := run.Claim()

@@ -44,6 +44,8 @@ func Sum[K comparable](ctx context.Context, a *Accounts, q Query[K]) (map[K]Step
 		}
 	}
 
+	homes, group := a.Homes(), q.Group
+	q.Group = func(account *ledger.Account) (K, bool) { return group(homes.Move(account)) }
 	nodes := a.nodeFacts(q.NeedsModels)
 	adders, workers := make([]*adder[K], workerCount()), make([]func(*posting, int64), workerCount())
 	for i := range adders {

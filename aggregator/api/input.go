@@ -35,6 +35,21 @@ func (s *Service) hosts(f Filter) ([]*accounts.Host, error) {
 	}), nil
 }
 
+// oneHost returns the node that a decision is about.
+func (s *Service) oneHost(name string) (*accounts.Host, error) {
+	if name == "" {
+		return nil, invalid("name the node")
+	}
+	hosts, err := s.hosts(Filter{Node: name})
+	if err != nil {
+		return nil, err
+	}
+	if last := hosts[len(hosts)-1]; last.Name != hosts[0].Name {
+		return nil, invalid("%q could be %s or %s: give its full name", name, hosts[0].Name, last.Name)
+	}
+	return hosts[0], nil
+}
+
 // names returns the chosen nodes that have a history. It is an error if a filter chooses none.
 func (s *Service) names(f Filter) ([]string, error) {
 	name, _, err := f.parse()

@@ -95,6 +95,7 @@ func (q *jobSearch) row(j *job) Job {
 			}) || last.From < ledger.Open-ledger.ClaimSlack && !w.Span().Touches(last)
 		})
 	}
+	row.Queue = q.homes.Of(ledger.Owner{Cluster: row.Cluster, Queue: row.Queue})
 	row.measure(measured, q.silent)
 	slices.Sort(row.Nodes)
 	row.Nodes = slices.Compact(row.Nodes)

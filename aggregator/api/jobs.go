@@ -39,6 +39,7 @@ type jobSearch struct {
 	JobsInput
 	now    time.Time
 	gauge  accounts.Gauge
+	homes  ledger.Homes
 	chosen func(*ledger.Account) bool
 	nodes  map[string]bool // By every name that they go by. Nil for all.
 	silent map[string]bool
@@ -62,7 +63,7 @@ func (s *Service) jobs(ctx context.Context, in JobsInput) ([]Job, error) {
 }
 
 func (s *Service) newJobSearch(in JobsInput) (q *jobSearch, err error) {
-	q = &jobSearch{Service: s, JobsInput: in, now: s.Now(), gauge: s.Accounts.Gauge(), silent: map[string]bool{}}
+	q = &jobSearch{Service: s, JobsInput: in, now: s.Now(), gauge: s.Accounts.Gauge(), homes: s.Accounts.Homes(), silent: map[string]bool{}}
 	if q.State = strings.ToLower(in.State); q.State != "" && q.State != unknownState && !slices.Contains(record.States, record.State(q.State)) {
 		return nil, invalid("state: %q is not one of %s or %s", in.State, strings.Trim(fmt.Sprint(record.States), "[]"), unknownState)
 	}

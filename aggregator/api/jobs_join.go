@@ -60,7 +60,7 @@ func (q *jobSearch) join(runs []ledger.Run, workloads []*ledger.Workload) (jobs 
 				return true
 			}
 		}
-		return false
+		return q.gauge.Covers(w)
 	})
 	for _, parts := range ledger.Jobs(unclaimed) {
 		jobs = append(jobs, &job{workloads: parts})

@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/fleetload/fleetload/aggregator/accounts"
@@ -65,33 +64,3 @@ func (s *Service) sources() []Source {
 }
 
 func seconds(millis int64) float64 { return float64(millis) / 1000 }
-
-// DecommissionInput names a node that is gone for good or, with Undo, is back.
-type DecommissionInput struct {
-	Node string `json:"node"`
-	Undo bool   `json:"undo,omitempty"`
-}
-
-// Decommission ends a node's capacity and alerts, and keeps its history.
-var Decommission = Operation[DecommissionInput, []Node]{Name: "decommission", Role: auth.Admin, Changes: true, Run: (*Service).decommission}
-
-func (s *Service) decommission(ctx context.Context, in DecommissionInput) ([]Node, error) {
-	if in.Node == "" {
-		return nil, invalid("name the node")
-	}
-	hosts, err := s.hosts(Filter{Node: in.Node})
-	if err != nil {
-		return nil, err
-	}
-	if slices.ContainsFunc(hosts, func(h *accounts.Host) bool { return h.Name != hosts[0].Name }) {
-		return nil, invalid("%q could be %s or %s: give its full name", in.Node, hosts[0].Name, hosts[len(hosts)-1].Name)
-	}
-	change := accounts.Change{Decide: []accounts.Decision{{Kind: accounts.Decommission, Subject: hosts[0].Name}}}
-	if in.Undo {
-		change = accounts.Change{Revoke: change.Decide}
-	}
-	if _, err := s.apply(ctx, change); err != nil {
-		return nil, err
-	}
-	return s.nodes(ctx, NodesInput{Filter: Filter{Node: in.Node}})
-}

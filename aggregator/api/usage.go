@@ -32,7 +32,9 @@ func (s *Service) chooser(w Whose) (func(*ledger.Account) bool, error) {
 		return nil, invalid("%v", err)
 	}
 	scope := ledger.Scope{Cluster: w.Cluster, Partition: w.Partition, User: w.User}
+	homes := s.Accounts.Homes()
 	return func(a *ledger.Account) bool {
+		a = homes.Move(a)
 		return scope.Has(a.Owner) && ledger.Under(a.Queue, queue) &&
 			(w.Pipeline == "" || w.Pipeline == a.Pipeline) && (w.Team == "" || w.Team == s.Teams.Of(a.Owner))
 	}, nil

@@ -55,7 +55,21 @@ func CompareRuns(a, b *Run) int {
 			return 2
 		}
 	}
-	return cmp.Or(cmp.Compare(phase(a), phase(b)), cmp.Compare(a.Span().To, b.Span().To), cmp.Compare(a.ID, b.ID))
+	return cmp.Or(cmp.Compare(phase(a), phase(b)), cmp.Compare(a.Span().To, b.Span().To), CompareIDs(a.Job, a.ID, b.ID))
+}
+
+// CompareIDs breaks a tie between two allocations of a job. One that has the job's own name speaks for it.
+func CompareIDs(job, a, b string) int {
+	switch {
+	case a == b:
+		return 0
+	case a == job:
+		return 1
+	case b == job:
+		return -1
+	default:
+		return cmp.Compare(a, b)
+	}
 }
 
 // Size returns what a job's runs hold now, or else wait for, or else the most that they held at once.
@@ -75,12 +89,16 @@ func Size(runs []*Run) resource.Vector {
 	}
 	var events []event
 	for _, r := range runs {
-		if held := r.Held(); held.Len() > 0 && len(runs) > 1 {
-			events = append(events, event{held.From, 1, r.Resources}, event{held.To, -1, r.Resources})
+		for _, s := range r.Segments {
+			if s.Len() > 0 && !s.State.Waits() {
+				events = append(events, event{s.From, 1, s.Record.Resources}, event{s.To, -1, s.Record.Resources})
+			}
 		}
 	}
+	if len(events) == 0 {
+		return lead.Resources
+	}
 	slices.SortFunc(events, func(a, b event) int { return cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(a.sign, b.sign)) })
-	size.Add(lead.Resources)
 	level := resource.Vector{}
 	for _, e := range events {
 		for name, amount := range e.amounts {
@@ -125,9 +143,11 @@ func (j OpenJob) With(r *Run) OpenJob {
 // AgeBounds are the ages, in minutes, from which running jobs are counted apart.
 var AgeBounds = [...]int64{0, 60, 300, 1440}
 
-// Post counts the job under its owner.
-func (j OpenJob) Post(tallies Tallies, now int64) {
-	t := tallies.Of(AccountOf(j.lead.Allocation).Owner)
+// Owner returns whose the job is.
+func (j OpenJob) Owner() Owner { return AccountOf(j.lead.Allocation).Owner }
+
+// Post counts the job.
+func (j OpenJob) Post(t *Tally, now int64) {
 	if t.PostJob(j.lead.State, 1); j.waits {
 		t.Counts[CountJobsActive]++
 	}

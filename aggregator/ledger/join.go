@@ -26,7 +26,15 @@ type Site struct {
 	Node   string
 	Claims []Claim // Oldest first.
 	Out    []Span  // When it was down or drained.
-	Until  int64   // When it was decommissioned, or Open.
+	// OnYARN says that a source charges whole applications, containers too short for any poll included.
+	OnYARN bool
+	Until  int64 // When it was decommissioned, or Open.
+}
+
+// Covers reports whether a workload is charged by the node's scheduler even if no record claims it.
+func (s *Site) Covers(workload string) bool {
+	kind, _ := snapshot.SplitWorkloadID(workload)
+	return s.OnYARN && kind == snapshot.YARN
 }
 
 // Join adds to a summary what was used on a node during a part of an hour.
@@ -39,6 +47,10 @@ func Join(s *Summary, site *Site, h *Hour, period Span, shortestIdle int64) {
 		if w == nil {
 			w = j.identify(life)
 			j.workloads[life.Workload] = w
+		}
+		if site.Covers(life.Workload) && len(w.claims) == 0 {
+			delete(j.workloads, life.Workload)
+			continue
 		}
 		for c := range life.Cells {
 			if cell := &life.Cells[c]; cell.Overlaps(period) {

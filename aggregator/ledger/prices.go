@@ -64,6 +64,9 @@ func words(model string) string {
 	return " " + strings.Join(fields, " ") + " "
 }
 
+// IsModel reports whether a GPU's model has some words in its name, as "NVIDIA H100 PCIe" has "h100".
+func IsModel(model, name string) bool { return strings.Contains(words(model), words(name)) }
+
 func (p *Price) start(zone *time.Location) int64 {
 	from, _ := time.ParseInLocation(time.DateOnly, p.From, zone) // With none it has always held.
 	return from.UnixMilli()

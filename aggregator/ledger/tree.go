@@ -22,6 +22,17 @@ func (s Scope) Has(o Owner) bool {
 // AllUsers returns the scope without its user.
 func (s Scope) AllUsers() Scope { return Scope{Cluster: s.Cluster, Partition: s.Partition} }
 
+// Blur drops what the scope does not ask of an owner, so that owners it cannot tell apart are equal.
+func (s Scope) Blur(o Owner) Owner {
+	if o.User != s.User {
+		o.User = ""
+	}
+	if o.Partition != s.Partition {
+		o.Partition = ""
+	}
+	return o
+}
+
 func within(scope, name string) bool { return scope == "" || scope == name }
 
 // Lineage yields a queue and each of its ancestors, ending with the root.
@@ -47,19 +58,10 @@ type Queue struct {
 	ActiveUsers       map[string]bool // Those with a request that is still pending.
 }
 
-func (q *Queue) add(o Owner, t *Tally, byPath map[string]*Queue) {
-	if q.Merge(t); t.Counts[CountPending] == 0 {
-		return
-	}
-	for path := range Lineage(q.Path) {
-		byPath[path].ActiveUsers[o.User] = true
-	}
-}
-
 // Tree rolls tallies up into every queue within a scope, each followed by its
 // descendants. What is available to a queue is the least that its limits, those
 // of its ancestors and the free capacity leave.
-func Tree(tallies Tallies, limits []record.Queue, scope Scope, free resource.Vector) []*Queue {
+func Tree(tallies Tallies, active map[Owner]bool, limits []record.Queue, scope Scope, free resource.Vector) []*Queue {
 	byPath := map[string]*Queue{}
 	queue := func(path string) *Queue {
 		for p := range Lineage(path) {
@@ -77,10 +79,16 @@ func Tree(tallies Tallies, limits []record.Queue, scope Scope, free resource.Vec
 			continue
 		}
 		if scope.Has(owner) {
-			queue(owner.Queue).add(owner, t, byPath)
+			queue(owner.Queue).Merge(t)
 		}
 		if len(limits) > 0 && t.Sum(CountReserved, CountSuspended) > 0 {
 			take(taken, owner, t, scope)
+		}
+	}
+
+	for owner := range active {
+		for path := range Lineage(owner.Queue) {
+			queue(path).ActiveUsers[owner.User] = true
 		}
 	}
 
