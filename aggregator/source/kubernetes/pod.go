@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -85,7 +86,7 @@ func (p *pod) readProgress(in *corev1.Pod) {
 	}
 	p.State, p.Nodes, p.Reason = record.Starting, []string{in.Spec.NodeName}, ""
 	if p.Started.IsZero() {
-		if p.Started = p.Submitted; scheduled.Status == corev1.ConditionTrue {
+		if p.Started = p.Submitted; scheduled.Status == corev1.ConditionTrue && !bornBound(in) {
 			p.Started = latest(p.Started, scheduled.LastTransitionTime.Time)
 		}
 	}
@@ -103,6 +104,14 @@ func (p *pod) readProgress(in *corev1.Pod) {
 			p.Launch = record.Seconds(max(c.State.Terminated.StartedAt.Sub(p.Started), 0))
 		}
 	}
+}
+
+// bornBound reports whether a pod was made with its node, and so never waited. The kubelet later
+// marks it as scheduled, and a start that moved to that time would look like a second run.
+func bornBound(p *corev1.Pod) bool {
+	return slices.ContainsFunc(p.ManagedFields, func(write metav1.ManagedFieldsEntry) bool {
+		return write.FieldsV1 != nil && bytes.Contains(write.FieldsV1.GetRawBytes(), []byte(`"f:nodeName"`))
+	})
 }
 
 var nodeCounts = regexp.MustCompile(`(?:^|, )\d+ `)

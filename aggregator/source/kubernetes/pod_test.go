@@ -140,6 +140,12 @@ func TestAPodWithNoFinishTimeEndsWhenItsStatusWasWritten(t *testing.T) {
 	assert.Equal(t, at(50), c.pod("p").Ended)
 }
 
+func TestAPodThatIsMadeWithItsNodeStartsThen(t *testing.T) {
+	c := newCluster(t)
+	c.set("pods", "p", running("cpu: 1", `metadata: {managedFields: [{fieldsV1: {"f:spec": {"f:nodeName": {}}}}]}`))
+	assert.Equal(t, at(0), c.pod("p").Started)
+}
+
 func TestATerminatingPodStillHoldsItsRequests(t *testing.T) {
 	c := newCluster(t)
 	c.set("pods", "p", running("cpu: 1", `metadata: {deletionTimestamp: "2026-03-01T10:01:00Z"}`))
