@@ -58,7 +58,9 @@ func TestKubernetesPodsInTheLedger(t *testing.T) {
 	assert.Equal(t, []string{"vision"}, train.Nodes)
 	assert.Equal(t, "ada", *train.User)
 	k.addPod("vision", "waiting", gpus(2), "")
-	harness.Await(t, "the reason is known", func() bool { return strings.Contains(await("waiting", "pending").Reason, "Insufficient nvidia.com/gpu") })
+	harness.Await(t, "the reason is known", func() bool {
+		return strings.Contains(await("waiting", "pending").Reason, "Insufficient nvidia.com/gpu")
+	})
 	assertGPUs(3, 2)
 
 	t.Log("the first grows from one core to three")
