@@ -17,8 +17,9 @@ import (
 )
 
 // medianMillis times some calls in turn, and returns the median of each.
-func medianMillis(calls ...func()) []float64 {
-	const rounds = 21
+func medianMillis(calls ...func()) []float64 { return medianOf(21, calls...) }
+
+func medianOf(rounds int, calls ...func()) []float64 {
 	times, medians := make([][]float64, len(calls)), make([]float64, len(calls))
 	for range rounds {
 		for i, call := range calls {
