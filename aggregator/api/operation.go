@@ -86,7 +86,7 @@ var operations = slices.Concat([]operation{
 	ListJobs, ListQueues, GetQueueHistory, GetUsage, GetFleetUsage, ListIdle,
 	SendRecords, ResumeSource, ImportPart, ListImports, UndoImport,
 	ListTokens, CreateToken, RotateToken, RevokeToken, Flush,
-}, adviseOperations, placeOperations, estimateOperations)
+}, adviseOperations, placeOperations, estimateOperations, pageOperations)
 
 // Error is a failure that the caller can mend.
 type Error struct {
