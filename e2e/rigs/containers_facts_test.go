@@ -72,7 +72,8 @@ func TestJobsShowDockersNamesAndOOMKills(t *testing.T) {
 		OOMKills               *int `json:"oom_kills"`
 	}
 	docker, aggregator := rigs.StartDocker(t), harness.Serve(t)
-	docker.Watch(aggregator.AgentCommand("--interval", "1s"))
+	// The kills come just after a snapshot, which leaves Docker time to record them before the next.
+	docker.Watch(aggregator.AgentCommand("--interval", "5s"))
 	await := func(what string, want ...job) {
 		t.Helper()
 		harness.Await(t, what, func() bool {
@@ -88,15 +89,15 @@ func TestJobsShowDockersNamesAndOOMKills(t *testing.T) {
 		hog  = "dd if=/dev/zero of=/dev/null bs=200M count=1"
 	)
 	start := func(name, script string) string {
-		return docker.Run(wait+script, "--name", name, "--rm", "--memory", "32m", "--memory-swap", "32m")
+		return docker.Run(wait+script, "--name", name, "--memory", "32m", "--memory-swap", "32m")
 	}
 	survivor, victim, calm := start("survivor", hog+"; sleep 600"), start("victim", "exec "+hog), start("calm", "true")
 	await("all three are seen",
 		job{survivor, "survivor", "", "running", new(0)}, job{victim, "victim", "", "running", new(0)}, job{calm, "calm", "", "running", new(0)})
 
-	for _, id := range []string{survivor, victim, calm} {
+	for _, id := range []string{victim, survivor, calm} {
 		docker.Output("docker", "exec", "--detach", id, "touch", "/go")
 	}
 	await("two have had an OOM kill",
-		job{survivor, "survivor", "", "running", new(1)}, job{victim, "victim", "", "completed", new(1)}, job{calm, "calm", "", "completed", new(0)})
+		job{survivor, "survivor", "", "running", new(1)}, job{victim, "victim", "", "failed", new(1)}, job{calm, "calm", "", "completed", new(0)})
 }

@@ -51,7 +51,7 @@ func TestDockerContainerFromStartToRemoval(t *testing.T) {
 		require.Equal(t, id, jobs[0].Job)
 		return jobs[0]
 	}
-	assertHeld := func(held resource.Vector, running int) {
+	assertHeld := func(held resource.Vector, running int64) {
 		t.Helper()
 		n, root := rows[api.Node](t, aggregator, "nodes")[0], rows[api.Queue](t, aggregator, "queues")[0]
 		assert.Equal(t, "root", root.Queue)
@@ -92,7 +92,7 @@ func TestDockerContainerFromStartToRemoval(t *testing.T) {
 
 	docker.Output("docker", "rm", "--force", id)
 	job = awaitJob("is completed", func(j api.Job) bool { return j.State == "completed" }, "--since", "1h")
-	assert.Empty(t, job.Used)
+	assert.InDelta(t, 250, job.Used[resource.CPU], 75, "on average")
 	assert.Empty(t, rows[api.Job](t, aggregator, "jobs"))
 	assertHeld(resource.Vector{}, 0)
 }
