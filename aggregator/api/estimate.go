@@ -1,3 +1,144 @@
 package api
 
-var estimateOperations []operation
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/fleetload/fleetload/aggregator/auth"
+	"github.com/fleetload/fleetload/aggregator/estimate"
+	"github.com/fleetload/fleetload/shared/program"
+	"github.com/fleetload/fleetload/shared/resource"
+)
+
+// The operations on recurring jobs.
+var (
+	ListPipelines = Operation[PipelinesInput, []Pipeline]{Name: "pipelines", Role: auth.Reader, Run: (*Service).pipelines}
+	GetEstimate   = Operation[EstimateInput, Estimate]{Name: "estimate", Role: auth.Reader, Run: (*Service).estimate}
+	ListRuns      = Operation[EstimateInput, []PipelineRun]{Name: "estimate/runs", Role: auth.Reader, Run: (*Service).pipelineRuns}
+	ExcludeRun    = Operation[ExcludeInput, PipelineRun]{Name: "estimate/exclude", Role: auth.Admin, Changes: true, Run: (*Service).excludeRun}
+)
+
+var estimateOperations = []operation{ListPipelines, GetEstimate, ListRuns, ExcludeRun}
+
+// Evidence chooses the runs that estimates come from. With no period they are the newest.
+type Evidence struct {
+	Period
+	Whose
+	MinRuns  *int `json:"min_runs,omitempty"`
+	LastRuns *int `json:"last_runs,omitempty"`
+}
+
+// PipelinesInput asks for the pipelines that better requests would save most on.
+type PipelinesInput struct {
+	Evidence
+	Limit int `json:"limit,omitempty"` // By default DefaultPipelines.
+}
+
+// DefaultPipelines is how many pipelines are listed.
+const DefaultPipelines = 100
+
+// EstimateInput names a pipeline, or one of its jobs. What it leaves out is as in estimate.Defaults.
+type EstimateInput struct {
+	Evidence
+	Job       string   `json:"job,omitempty"`
+	Alpha     *float64 `json:"alpha,omitempty"`
+	Beta      *float64 `json:"beta,omitempty"`
+	Slot      string   `json:"slot,omitempty"`      // A duration.
+	Container string   `json:"container,omitempty"` // Such as cpu=1,memory=2Gi.
+}
+
+func (in EstimateInput) settings() (s estimate.Settings, err error) {
+	s = estimate.Defaults
+	s.Alpha, s.Beta, s.LastRuns = *cmp.Or(in.Alpha, &s.Alpha), *cmp.Or(in.Beta, &s.Beta), *cmp.Or(in.LastRuns, &s.LastRuns)
+	s.MinRuns = *cmp.Or(in.MinRuns, &s.MinRuns)
+	if in.Slot != "" {
+		if s.Slot, err = program.ParseDuration(in.Slot); err != nil {
+			return s, invalid("slot: %v", err)
+		} else if s.Slot == 0 {
+			return s, invalid("slot: it must be a second or more")
+		}
+	}
+	if in.Container != "" {
+		if s.Container, err = resource.ParseVector(in.Container); err != nil {
+			return s, invalid("container: %v", err)
+		}
+	}
+	if err := s.Check(); err != nil {
+		return s, invalid("%v", err)
+	}
+	return s, nil
+}
+
+func (s *Service) pipelines(ctx context.Context, in PipelinesInput) ([]Pipeline, error) {
+	settings, err := EstimateInput{Evidence: in.Evidence}.settings()
+	if err != nil {
+		return nil, err
+	} else if in.Limit < 0 {
+		return nil, invalid("limit: %d is not a number of pipelines", in.Limit)
+	}
+	found, err := s.findPipelines(ctx, in.Evidence, nil)
+	if err != nil {
+		return nil, err
+	}
+	ranked, err := estimate.Rank(found.pipelines, settings, cmp.Or(in.Limit, DefaultPipelines), found.meter(ctx))
+	rows := make([]Pipeline, len(ranked))
+	for i, r := range ranked {
+		rows[i] = found.row(r.Pipeline, settings, r.Advice, r.Err)
+	}
+	return rows, err
+}
+
+func (s *Service) estimate(ctx context.Context, in EstimateInput) (Estimate, error) {
+	found, p, settings, err := s.measuredPipeline(ctx, in)
+	if err != nil {
+		return Estimate{}, err
+	}
+	advice, tooFew := p.Advise(settings)
+	out := Estimate{Pipeline: found.row(p, settings, advice, tooFew)}
+	var slot time.Duration
+	if tooFew == nil {
+		plan, err := p.Plan(ctx, settings)
+		if err != nil {
+			return Estimate{}, cmp.Or(ctx.Err(), invalid("%v", err))
+		}
+		slot, out.Plan, out.Reservation = plan.Slot, planRow(plan, settings), p.Reservation(plan, found.now)
+	}
+	for _, r := range p.Runs[max(len(p.Runs)-settings.LastRuns, 0):] {
+		row := runRow(r)
+		held, used := r.Skylines(slot)
+		row.Held, row.Used = skyline(held), skyline(used)
+		out.History = append(out.History, row)
+	}
+	return out, nil
+}
+
+func (s *Service) pipelineRuns(ctx context.Context, in EstimateInput) (rows []PipelineRun, err error) {
+	_, p, _, err := s.measuredPipeline(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range p.Runs {
+		rows = append(rows, runRow(r))
+	}
+	return rows, nil
+}
+
+func (s *Service) measuredPipeline(ctx context.Context, in EstimateInput) (*foundPipelines, *estimate.Pipeline, estimate.Settings, error) {
+	settings, err := in.settings()
+	if err != nil {
+		return nil, nil, settings, err
+	}
+	if in.Job != "" {
+		p, err := s.pipelineOfJob(ctx, in.Whose, in.Job)
+		if err != nil {
+			return nil, nil, settings, err
+		}
+		in.Cluster, in.Pipeline = p.Cluster, p.Name
+	}
+	found, p, err := s.findPipeline(ctx, in.Evidence)
+	if err == nil {
+		err = p.Measure(settings, found.meter(ctx))
+	}
+	return found, p, settings, err
+}

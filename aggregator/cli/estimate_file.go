@@ -40,7 +40,7 @@ type filePlan struct {
 }
 
 // planFile solves the runs in a file. A price that is given as a flag overrides the file's.
-func planFile(cmd *cobra.Command, path string, flagged solver.Prices, minRuns int) (filePlan, error) {
+func planFile(cmd *cobra.Command, path string, alpha, beta float64, minRuns int) (filePlan, error) {
 	in := cmd.InOrStdin()
 	if path != "-" {
 		file, err := os.Open(path)
@@ -55,10 +55,10 @@ func planFile(cmd *cobra.Command, path string, flagged solver.Prices, minRuns in
 		return filePlan{}, fmt.Errorf("%s: %w", path, err)
 	}
 	if cmd.Flag("alpha").Changed {
-		f.prices.Alpha = flagged.Alpha
+		f.prices.Alpha = alpha
 	}
 	if cmd.Flag("beta").Changed {
-		f.prices.Beta = flagged.Beta
+		f.prices.Beta = beta
 	}
 	s, err := solver.Solve(cmd.Context(), f.runs, f.prices)
 	if err != nil {
@@ -153,12 +153,13 @@ func jsonNumber(value json.RawMessage) (float64, error) {
 }
 
 func filePlanSheet(p filePlan) sheet {
-	slots := make([]int, len(p.Plan))
-	for k := range slots {
-		slots[k] = k
+	type planned struct{ number, containers int64 }
+	slots := make([]planned, len(p.Plan))
+	for k, containers := range p.Plan {
+		slots[k] = planned{int64(k + 1), containers}
 	}
-	s := list(slots, func(k int) []field {
-		return []field{{"SLOT", "slot", plain(k + 1)}, {"CONTAINERS", "containers", plain(p.Plan[k])}, {"", "cost", plain(p.Cost)}}
+	s := list(slots, func(slot planned) []field {
+		return []field{{"SLOT", "slot", plain(slot.number)}, {"CONTAINERS", "containers", plain(slot.containers)}, {"", "cost", plain(p.Cost)}}
 	})
 	s.notes = []string{fmt.Sprintf("The plan costs %.10g.", p.Cost)}
 	if len(p.EmptyRuns) > 0 {

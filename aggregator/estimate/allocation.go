@@ -45,6 +45,13 @@ func (a *Allocation) held() []Step {
 	return a.Held
 }
 
+func (a *Allocation) heldSeconds(name resource.Name) (total float64) {
+	for _, step := range a.held() {
+		total += float64(step.Amounts[name]) * step.To.Sub(step.From).Seconds()
+	}
+	return total
+}
+
 // asked returns the most that the allocation held, for each of its nodes.
 func (a *Allocation) asked() resource.Vector {
 	most := resource.Vector{}

@@ -84,17 +84,8 @@ func (t Trial) saved(name resource.Name, fits bool) (saved float64) {
 	for _, a := range t.Run.parts {
 		saved -= float64(t.Request.Resources[name]) * float64(a.nodes()) * min(a.duration(), t.Request.TimeLimit).Seconds()
 		if fits {
-			for _, step := range a.held() {
-				saved += float64(step.Amounts[name]) * step.To.Sub(step.From).Seconds()
-			}
+			saved += a.heldSeconds(name)
 		}
 	}
 	return saved
-}
-
-// Worth puts the savings on one scale, as core-seconds, to rank pipelines by.
-// The weights are roughly those of cloud prices.
-func (b Backtest) Worth() float64 {
-	const coresPerGPU, bytesPerCore = 32, 8 << 30
-	return b.Saved[resource.CPU] + coresPerGPU*b.Saved[resource.GPU] + b.Saved[resource.Memory]/bytesPerCore
 }

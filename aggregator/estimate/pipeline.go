@@ -35,6 +35,12 @@ func KeyOf(a *record.Allocation) (_ Key, ok bool) {
 	return Key{a.Cluster, strings.TrimPrefix(owner+"/"+stem(name), "/")}, true
 }
 
+// Answers reports whether a name is short for the pipeline's: without its owner, or as one of its jobs was called.
+func (k Key) Answers(name string) bool {
+	bare := k.Name[strings.IndexByte(k.Name, '/')+1:]
+	return bare == name || bare == stem(name)
+}
+
 // Exclusion is an operator's decision that the run of a job that was going on at some time is no guide.
 type Exclusion struct {
 	Cluster string    `json:"cluster,omitempty"`
@@ -74,9 +80,12 @@ func Find(allocations []*Allocation, exclusions []Exclusion) []*Pipeline {
 	return pipelines
 }
 
-// Measure has read add the agents' figures to the allocations of the runs that
-// an estimate and its back-test look at, and of the newest of those set aside.
-func (p *Pipeline) Measure(s Settings, read func(*Allocation) error) error {
+// Meter adds the agents' figures to an allocation.
+type Meter func(*Allocation) error
+
+// Measure reads the use of only those runs that an estimate and its back-test
+// look at, and of the newest that are set aside.
+func (p *Pipeline) Measure(s Settings, read Meter) error {
 	setAside := slices.DeleteFunc(slices.Clone(last(p.Runs, s.LastRuns)), func(r *Run) bool { return r.Counts() || r.Outcome == Unfinished })
 	for _, r := range slices.Concat(last(p.evidence(), 2*s.LastRuns), setAside) {
 		for _, a := range r.parts {
@@ -93,7 +102,13 @@ func newPipeline(key Key, jobs map[string][]*Allocation) *Pipeline {
 	p := &Pipeline{Key: key}
 	for _, parts := range jobs {
 		slices.SortFunc(parts, func(a, b *Allocation) int { return cmp.Or(a.Started.Compare(b.Started), cmp.Compare(a.ID, b.ID)) })
-		p.Runs = append(p.Runs, splitRuns(parts)...)
+		runs := splitRuns(parts)
+		for _, r := range runs {
+			if r.ID = r.Job; len(runs) > 1 {
+				r.ID = r.exactID()
+			}
+		}
+		p.Runs = append(p.Runs, runs...)
 	}
 	slices.SortStableFunc(p.Runs, func(a, b *Run) int { return cmp.Or(a.Started.Compare(b.Started), cmp.Compare(a.Job, b.Job)) })
 	newest := p.Runs[len(p.Runs)-1].parts[0]

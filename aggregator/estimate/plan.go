@@ -56,9 +56,9 @@ func (p *Pipeline) Plan(ctx context.Context, s Settings) (*Plan, error) {
 // demands returns each run's containers in each slot. Part of a container counts as one.
 func (p *Plan) demands(name resource.Name) (demands [][]int64, needed bool) {
 	for _, r := range p.Runs {
-		amounts := r.Used(name, p.Slot)
+		amounts := r.used(name, p.Slot)
 		if amounts == nil {
-			amounts = r.Held(name, p.Slot)
+			amounts = r.held(name, p.Slot)
 		}
 		for k, amount := range amounts {
 			amounts[k], needed = divideUp(amount, p.Container[name]), needed || amount > 0
@@ -102,18 +102,13 @@ func (r *Run) container() resource.Vector {
 	return size
 }
 
-// Amount returns how much of a resource the plan reserves in a slot.
-func (p *Plan) Amount(name resource.Name, slot int) int64 {
-	if plan := p.Solutions[name].Plan; slot < len(plan) {
-		return plan[slot] * p.Container[name]
+// Steps returns what the plan reserves for a run that starts at some time.
+func (p *Plan) Steps(start time.Time) []Step {
+	amounts := map[resource.Name][]int64{}
+	for name, s := range p.Solutions {
+		for _, containers := range s.Plan {
+			amounts[name] = append(amounts[name], containers*p.Container[name])
+		}
 	}
-	return 0
-}
-
-// Slots returns the plan's length.
-func (p *Plan) Slots() (slots int) {
-	for _, s := range p.Solutions {
-		slots = max(slots, len(s.Plan))
-	}
-	return slots
+	return stepsOf(amounts, start, p.Slot)
 }

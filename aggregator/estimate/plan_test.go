@@ -40,7 +40,7 @@ func TestThePlanFollowsUse(t *testing.T) {
 func TestSlots(t *testing.T) {
 	assert.Equal(t, 5*time.Second, plan(t, only(t, nights(1)), 0).Slot)
 	long := only(t, nights(1, lasting(400*day)))
-	assert.LessOrEqual(t, plan(t, long, 0).Slots(), 720)
+	assert.LessOrEqual(t, len(plan(t, long, 0).Solutions[resource.CPU].Plan), 720)
 	_, err := long.Plan(t.Context(), Settings{MinRuns: 1, LastRuns: 1, Slot: time.Second})
 	assert.ErrorContains(t, err, "longer slots")
 }

@@ -62,26 +62,18 @@ func (p *Pipeline) Reservation(plan *Plan, now time.Time) *Reservation {
 		start = schedule.Next(now.Add(reservationNotice)).Truncate(time.Second)
 	}
 	d := ReservationDefinition{Name: p.Name, Requests: ReservationStages{Interpreter: inOrderWithoutGap}}
-	slot, stages := plan.Slot.Milliseconds(), &d.Requests.Stages
-	var previous Stage
-	for k := range plan.Slots() {
-		stage, at := plan.stage(k), start.UnixMilli()+int64(k)*slot
-		switch {
-		case stage.Containers == 0:
-			previous = stage
+	for _, step := range plan.Steps(start) {
+		if step.Amounts[resource.CPU] == 0 && step.Amounts[resource.Memory] == 0 {
 			continue
-		case stage == previous:
-			(*stages)[len(*stages)-1].Duration += slot
-		case len(*stages) == 0:
-			d.Arrival, *stages = at, []Stage{stage}
-		default:
-			if *stages = append(*stages, stage); at > d.Deadline {
-				d.Requests.Interpreter = inOrder
-			}
 		}
-		previous, d.Deadline = stage, at+slot
+		if from := step.From.UnixMilli(); d.Arrival == 0 {
+			d.Arrival = from
+		} else if from > d.Deadline {
+			d.Requests.Interpreter = inOrder
+		}
+		d.Requests.Stages, d.Deadline = append(d.Requests.Stages, plan.stage(step)), step.To.UnixMilli()
 	}
-	if len(*stages) == 0 {
+	if len(d.Requests.Stages) == 0 {
 		return nil
 	}
 	// YARN takes only periods that divide its longest, a day by default, and that the reservation fits in.
@@ -91,17 +83,13 @@ func (p *Pipeline) Reservation(plan *Plan, now time.Time) *Reservation {
 	return &Reservation{Queue: p.Queue[strings.LastIndex(p.Queue, ".")+1:], Definition: d}
 }
 
-// stage shares a slot's planned memory among its planned containers of CPU.
-func (p *Plan) stage(slot int) Stage {
-	cpu, memory := p.Amount(resource.CPU, slot), p.Amount(resource.Memory, slot)
-	if cpu == 0 && memory == 0 {
-		return Stage{}
-	}
+// stage shares a step's memory among its containers of CPU.
+func (p *Plan) stage(step Step) Stage {
 	cores := divideUp(p.Container[resource.CPU], resource.Milli)
-	containers := max(divideUp(cpu, cores*resource.Milli), 1)
-	each := divideUp(memory, containers)
-	if _, planned := p.Solutions[resource.Memory]; !planned {
-		each = p.Container[resource.Memory]
+	containers := max(divideUp(step.Amounts[resource.CPU], cores*resource.Milli), 1)
+	each := p.Container[resource.Memory]
+	if memory, planned := step.Amounts[resource.Memory]; planned {
+		each = divideUp(memory, containers)
 	}
-	return Stage{p.Slot.Milliseconds(), containers, 1, Capability{max(divideUp(each, mib), 1), cores}}
+	return Stage{step.To.Sub(step.From).Milliseconds(), containers, 1, Capability{max(divideUp(each, mib), 1), cores}}
 }

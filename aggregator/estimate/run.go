@@ -28,6 +28,7 @@ const (
 // Its amounts are for one node or pod, and are the highest of any in the run,
 // because that is what people ask a scheduler for.
 type Run struct {
+	ID                        string // Its job, and its start too if the job has several runs.
 	Job                       string
 	Outcome                   Outcome
 	Excluded                  bool
@@ -43,6 +44,11 @@ type Run struct {
 
 	parts []*Allocation
 }
+
+func (r *Run) exactID() string { return r.Job + "@" + r.Started.UTC().Format(time.RFC3339) }
+
+// StartedAt reports whether the run's start is as an ID spells it.
+func (r *Run) StartedAt(text string) bool { return r.exactID() == r.Job+"@"+text }
 
 // Counts reports whether the run is evidence of need. The others are set aside.
 func (r *Run) Counts() bool {

@@ -2,20 +2,63 @@ package estimate
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
+	"github.com/fleetload/fleetload/aggregator/estimate/solver"
 	"github.com/fleetload/fleetload/shared/resource"
 )
 
-// Held returns the most of a resource that the run held in each slot from its start.
-func (r *Run) Held(name resource.Name, slot time.Duration) []int64 {
+// Skylines returns what a finished run held, and what it used as far as that was
+// measured. They are in slots of the given length, unless that is zero or far too short.
+func (r *Run) Skylines(slot time.Duration) (held, used []Step) {
+	if r.Outcome == Unfinished {
+		return nil, nil
+	}
+	if slot == 0 || r.span()/slot > solver.MaxSlots {
+		slot = suitableSlot(r.span())
+	}
+	heldBy, usedBy := map[resource.Name][]int64{}, map[resource.Name][]int64{}
+	for _, name := range Planned {
+		if r.Asked[name] > 0 {
+			heldBy[name] = r.held(name, slot)
+		}
+		if amounts := r.used(name, slot); amounts != nil {
+			usedBy[name] = amounts
+		}
+	}
+	return stepsOf(heldBy, r.Started, slot), stepsOf(usedBy, r.Started, slot)
+}
+
+// stepsOf joins the slots in which nothing changes. Every resource has as many as the others.
+func stepsOf(slots map[resource.Name][]int64, start time.Time, slot time.Duration) (steps []Step) {
+	var count int
+	for _, amounts := range slots {
+		count = len(amounts)
+	}
+	amounts := resource.Vector{}
+	for k := range count {
+		for name := range slots {
+			amounts[name] = slots[name][k]
+		}
+		from := start.Add(time.Duration(k) * slot)
+		if k == 0 || !maps.Equal(amounts, steps[len(steps)-1].Amounts) {
+			steps = append(steps, Step{From: from, Amounts: maps.Clone(amounts)})
+		}
+		steps[len(steps)-1].To = from.Add(slot)
+	}
+	return steps
+}
+
+// held returns the most of a resource that the run held in each slot from its start.
+func (r *Run) held(name resource.Name, slot time.Duration) []int64 {
 	return r.skyline(name, slot, (*Allocation).held)
 }
 
-// Used is Held for what the agents measured, or nil if they saw too little.
+// used is held for what the agents measured, or nil if they saw too little.
 // The allocations that they missed are taken to have used all that they held.
-func (r *Run) Used(name resource.Name, slot time.Duration) []int64 {
+func (r *Run) used(name resource.Name, slot time.Duration) []int64 {
 	if !slices.ContainsFunc(r.parts, func(a *Allocation) bool { return a.observed(name) }) {
 		return nil
 	}
