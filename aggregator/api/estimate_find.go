@@ -12,8 +12,12 @@ import (
 	"github.com/fleetload/fleetload/aggregator/ledger"
 )
 
-// newestAllocations is about how many are read when no period is given.
-const newestAllocations = 40_000
+// With no period, the search goes back until it has about so many of the allocations
+// that it wants, or of any. That keeps a call on a busy site to about a second.
+const (
+	newestWanted   = 25_000
+	newestSearched = 300_000
+)
 
 // foundPipelines are pipelines, with the ledger's runs behind them.
 type foundPipelines struct {
@@ -59,11 +63,14 @@ func (s *Service) findPipelines(ctx context.Context, in Evidence, could func(*le
 // startOfNewest returns the start of the part of a span that has the newest allocations.
 // It counts back in growing steps, since entries are far cheaper to count than runs are to read.
 func (s *Service) startOfNewest(ctx context.Context, all ledger.Span, keep func(*ledger.Entry) bool) (int64, error) {
-	total := 0
-	for to, reach := all.To, int64(ledger.DayMillis); to > all.From; to, reach = to-reach, 2*reach {
+	wanted, searched := 0, 0
+	for to, reach := all.To, int64(ledger.DayMillis); to > all.From; to, reach = to-reach, reach+reach/2 {
+		if searched >= newestSearched {
+			return to, nil
+		}
 		step, byMinute := ledger.Span{From: max(to-reach, all.From), To: to}, map[int64]int{}
 		if _, err := s.Accounts.Runs(ctx, step, s.Now(), func(e *ledger.Entry) bool {
-			if step.Has(e.From) && keep(e) {
+			if searched++; step.Has(e.From) && keep(e) {
 				byMinute[ledger.Around(e.From, time.Minute.Milliseconds()).From]++
 			}
 			return false
@@ -71,7 +78,7 @@ func (s *Service) startOfNewest(ctx context.Context, all ledger.Span, keep func(
 			return 0, err
 		}
 		for _, minute := range slices.Backward(slices.Sorted(maps.Keys(byMinute))) {
-			if total += byMinute[minute]; total >= newestAllocations {
+			if wanted += byMinute[minute]; wanted >= newestWanted {
 				return minute, nil
 			}
 		}
