@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"errors"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -79,6 +81,14 @@ func TestAMonthsBillFromAFile(t *testing.T) {
 	assert.Equal(t, 23*time.Hour, days[1].To.Sub(days[1].From))
 	assert.Contains(t, run(report...), "From 2026-03-28 00:00:00 to 2026-03-30 00:00:00, Europe/Oslo")
 	assert.Contains(t, run("usage", "--by", "user", "--format", "csv"), "\n'=ada,", "a name stays text in a spreadsheet")
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+a.Admin.HTTP+"/api/v1/usage?by=team&from=2026-03-28&to=2026-03-30&timezone=Europe/Oslo", nil)
+	require.NoError(t, err)
+	request.Header = http.Header{"Authorization": {"Bearer " + a.Admin.Secret}, "Accept": {"text/csv"}}
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(t, err)
+	downloaded, err := io.ReadAll(response.Body)
+	require.NoError(t, errors.Join(err, response.Body.Close()))
+	assert.Equal(t, run(append(report, "--format", "csv")...), string(downloaded))
 	assert.Len(t, decode[[]api.Job](t, run("jobs", "1", "--format", "json")), 2, "equal names in two clusters stay apart")
 	assert.Regexp(t, `(?m)^root\.vision .* 64 cpu, 6 gpu$`, run("queues"))
 

@@ -22,13 +22,15 @@ func idleCommand() *cobra.Command {
 	cmd.Flags().IntVar(&in.Limit, "limit", 0, "only the worst `N`")
 	addWhose(cmd, &in.Whose)
 	addReportPeriod(cmd, &in.Period)
-	return calls(cmd, api.ListIdle, &in, func(rows []api.IdleStretch) sheet {
-		s := covering(list(rows, idleFields), rows, func(row api.IdleStretch) api.Dates { return row.Dates })
-		if slices.ContainsFunc(rows, func(row api.IdleStretch) bool { return row.Inferred }) {
-			s.notes = append(s.notes, "? The job has one of the node's GPUs, and this is the one that was left.")
-		}
-		return s.orNote("No held GPU was seen idle for that long in that period.")
-	})
+	return calls(cmd, api.ListIdle, &in, func(rows []api.IdleStretch) sheet { return idleSheet(in, rows) })
+}
+
+func idleSheet(_ api.IdleInput, rows []api.IdleStretch) sheet {
+	s := covering(list(rows, idleFields), rows, func(row api.IdleStretch) api.Dates { return row.Dates })
+	if slices.ContainsFunc(rows, func(row api.IdleStretch) bool { return row.Inferred }) {
+		s.notes = append(s.notes, "? The job has one of the node's GPUs, and this is the one that was left.")
+	}
+	return s.orNote("No held GPU was seen idle for that long in that period.")
 }
 
 func idleFields(row api.IdleStretch) []field {

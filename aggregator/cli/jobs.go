@@ -27,17 +27,19 @@ func jobsCommand() *cobra.Command {
 	addWhose(cmd, &in.Whose)
 	addSelect(cmd, &in.Filter)
 	addPeriod(cmd, &in.Period)
-	return calls(cmd, api.ListJobs, &in, func(jobs []api.Job) sheet {
-		custom := customResources(jobs, func(j api.Job) resource.Vector { return j.Resources })
-		if in.Job != "" && len(jobs) == 1 {
-			return single(append(csvOnly(jobFields(jobs[0], custom)), jobDetails(jobs[0])...))
-		}
-		s := list(jobs, func(j api.Job) []field { return jobFields(j, custom) })
-		if in.Period.Since+in.From == "" {
-			return s.orNote("No such job is running or waiting. For those that have ended, give a period such as --since 24h.")
-		}
-		return s.orNote("No such job ran in that period.")
-	})
+	return calls(cmd, api.ListJobs, &in, func(jobs []api.Job) sheet { return jobsSheet(in, jobs) })
+}
+
+func jobsSheet(in api.JobsInput, jobs []api.Job) sheet {
+	custom := customResources(jobs, func(j api.Job) resource.Vector { return j.Resources })
+	if in.Job != "" && len(jobs) == 1 {
+		return single(append(csvOnly(jobFields(jobs[0], custom)), jobDetails(jobs[0])...))
+	}
+	s := list(jobs, func(j api.Job) []field { return jobFields(j, custom) })
+	if in.Period.Since+in.From == "" {
+		return s.orNote("No such job is running or waiting. For those that have ended, give a period such as --since 24h.")
+	}
+	return s.orNote("No such job ran in that period.")
 }
 
 func jobName(j api.Job) cell {

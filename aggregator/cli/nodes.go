@@ -20,18 +20,20 @@ func nodesCommand() *cobra.Command {
 	}
 	addSelect(cmd, &in.Filter)
 	addPeriod(cmd, &in.Period)
-	return calls(cmd, api.ListNodes, &in, func(nodes []api.Node) sheet {
-		s := list(nodes, func(n api.Node) []field { return nodeFields(n, in.Since+in.From != "") })
-		for _, n := range nodes {
-			for _, problem := range n.Problems {
-				s.notes = append(s.notes, n.Name+": "+problem)
-			}
+	return calls(cmd, api.ListNodes, &in, func(nodes []api.Node) sheet { return nodesSheet(in, nodes) })
+}
+
+func nodesSheet(in api.NodesInput, nodes []api.Node) sheet {
+	s := list(nodes, func(n api.Node) []field { return nodeFields(n, in.Since+in.From != "") })
+	for _, n := range nodes {
+		for _, problem := range n.Problems {
+			s.notes = append(s.notes, n.Name+": "+problem)
 		}
-		if len(in.Select) > 0 {
-			return s.orNote("No node has those labels.")
-		}
-		return s.orNote(noNodes)
-	})
+	}
+	if len(in.Select) > 0 {
+		return s.orNote("No node has those labels.")
+	}
+	return s.orNote(noNodes)
 }
 
 func nodeFields(n api.Node, withPeak bool) []field {

@@ -15,7 +15,7 @@ import (
 )
 
 func serveCommand() *cobra.Command {
-	cfg := &server.Config{IdleAfter: 15 * time.Minute, MinFree: 1 << 30, Retention: history.DefaultRetention}
+	cfg := &server.Config{Formats: withDownloads, IdleAfter: 15 * time.Minute, MinFree: 1 << 30, Retention: history.DefaultRetention}
 	cmd := &cobra.Command{
 		Use:     "serve",
 		Short:   "Run the aggregator, with its own NATS server and database",

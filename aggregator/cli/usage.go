@@ -141,15 +141,17 @@ func fleetUsageCommand() *cobra.Command {
 	}
 	addStep(cmd, &in.Step)
 	addReportPeriod(cmd, &in.Period)
-	return calls(cmd, api.GetFleetUsage, &in, func(rows []api.FleetUsage) sheet {
-		column := func(title, key string, seconds api.Decimal) field {
-			return field{title, hoursKey(key, resource.GPU), hours(resource.GPU, seconds)}
-		}
-		return covering(list(rows, func(u api.FleetUsage) []field {
-			return append(dateFields(u.Dates, in.Step != ""),
-				column("GPU-HOURS", "capacity", u.Capacity), column("BUSY", "busy", u.Busy), column("HELD IDLE", "held_idle", u.HeldIdle),
-				column("FREE", "free", u.Free), column("UNAVAILABLE", "unavailable", u.Unavailable), column("NOT OBSERVED", "not_observed", u.NotObserved),
-				column("BUSY WITH NO ALLOCATION", "busy_unallocated", u.Unallocated))
-		}), rows, func(u api.FleetUsage) api.Dates { return u.Dates })
-	})
+	return calls(cmd, api.GetFleetUsage, &in, func(rows []api.FleetUsage) sheet { return fleetUsageSheet(in, rows) })
+}
+
+func fleetUsageSheet(in api.FleetUsageInput, rows []api.FleetUsage) sheet {
+	column := func(title, key string, seconds api.Decimal) field {
+		return field{title, hoursKey(key, resource.GPU), hours(resource.GPU, seconds)}
+	}
+	return covering(list(rows, func(u api.FleetUsage) []field {
+		return append(dateFields(u.Dates, in.Step != ""),
+			column("GPU-HOURS", "capacity", u.Capacity), column("BUSY", "busy", u.Busy), column("HELD IDLE", "held_idle", u.HeldIdle),
+			column("FREE", "free", u.Free), column("UNAVAILABLE", "unavailable", u.Unavailable), column("NOT OBSERVED", "not_observed", u.NotObserved),
+			column("BUSY WITH NO ALLOCATION", "busy_unallocated", u.Unallocated))
+	}), rows, func(u api.FleetUsage) api.Dates { return u.Dates })
 }

@@ -69,6 +69,7 @@ type Workload struct {
 	Name  string `cbor:"13,keyasint,omitempty"`
 	Queue string `cbor:"14,keyasint,omitempty"` // By the rules when it was last seen; empty for the default.
 
+	OOMKilledAt        int64 `cbor:"19,keyasint,omitempty"` // The first sighting with as many kills as there are.
 	FirstCPUMicros     int64 `cbor:"18,keyasint"`
 	PeakGPUMemoryBytes int64 `cbor:"15,keyasint,omitempty"`
 	// For each dimension, the sum of what its sightings said, with bytes in KiB, and how many did.
@@ -110,6 +111,7 @@ func sighted(node string, s *snapshot.Snapshot, i int, rules Rules) Workload {
 		PeakWorkingSetBytes: get(snapshot.WorkloadMemoryBytes),
 		ThrottledMicros:     get(snapshot.WorkloadThrottledMicros),
 		OOMKills:            get(snapshot.WorkloadOOMKills),
+		OOMKilledAt:         s.Time,
 		FirstCPUMicros:      get(snapshot.WorkloadCPUMicros),
 		PeakGPUMemoryBytes:  max(get(snapshot.WorkloadGPUMemoryBytes), 0),
 	}
@@ -168,7 +170,9 @@ func (w *Workload) Merge(other *Workload) {
 	w.PeakMemoryBytes = max(w.PeakMemoryBytes, other.PeakMemoryBytes)
 	w.PeakWorkingSetBytes = max(w.PeakWorkingSetBytes, other.PeakWorkingSetBytes)
 	w.ThrottledMicros = max(w.ThrottledMicros, other.ThrottledMicros)
-	w.OOMKills = max(w.OOMKills, other.OOMKills)
+	if other.OOMKills > w.OOMKills || other.OOMKills == w.OOMKills && other.OOMKilledAt < w.OOMKilledAt {
+		w.OOMKills, w.OOMKilledAt = other.OOMKills, other.OOMKilledAt
+	}
 }
 
 // Span returns the time from the workload's first sighting until it ended.
@@ -190,9 +194,9 @@ func (w *Workload) Scheduled() bool {
 	return kind == snapshot.Slurm || kind == snapshot.Kubernetes || kind == snapshot.YARN
 }
 
-// Outcome returns how the workload ended, as far as an agent can tell.
+// Outcome returns how the workload ended, as far as an agent can tell: it failed if it did not outlive an OOM kill.
 func (w *Workload) Outcome() record.State {
-	if w.OOMKills > 0 {
+	if w.OOMKills > 0 && w.OOMKilledAt == w.Last.Time {
 		return record.Failed
 	}
 	return record.Completed

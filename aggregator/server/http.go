@@ -19,8 +19,8 @@ import (
 )
 
 // routes puts the page at the root, and everything else at its own path.
-func routes(s *api.Service, webSocket http.Handler, log zerolog.Logger) http.Handler {
-	mux, operations := http.NewServeMux(), api.Handler(s, exporter.Handler(s), log)
+func routes(s *api.Service, webSocket http.Handler, cfg *Config) http.Handler {
+	mux, operations := http.NewServeMux(), cfg.Formats(api.Handler(s, exporter.Handler(s), cfg.Log))
 	for _, path := range []string{"/api/", "/metrics", "/healthz"} {
 		mux.Handle(path, operations)
 	}

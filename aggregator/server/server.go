@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -41,8 +42,10 @@ type Config struct {
 	IdleAfter time.Duration
 	Site      auth.Site // The site's own certificate, if it has one.
 	Accounting
-	Advice api.Advice
-	Log    zerolog.Logger
+	// Formats adds formats other than JSON to the operations served over HTTP.
+	Formats func(http.Handler) http.Handler
+	Advice  api.Advice
+	Log     zerolog.Logger
 }
 
 // Run serves until ctx ends, and returns once everything received is on disk.
@@ -123,7 +126,7 @@ func Run(ctx context.Context, cfg *Config, ready func(token.Token)) (err error) 
 
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return in.Run(ctx) })
-	parts.Go(func() error { return serveHTTP(ctx, listener, tlsConfig, routes(s, b.WebSocket(), cfg.Log), cfg.Log) })
+	parts.Go(func() error { return serveHTTP(ctx, listener, tlsConfig, routes(s, b.WebSocket(), cfg), cfg.Log) })
 	for _, part := range []func(context.Context){
 		takeRecords, s.AnnounceIdle, s.Advise,
 		func(ctx context.Context) { s.ServeNATS(ctx, conn) },
