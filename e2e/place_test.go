@@ -167,9 +167,9 @@ func TestPlacementsAtOnceNeverOverbook(t *testing.T) {
 	for i := range 40 {
 		all.Go(func() {
 			in := api.PlaceInput{Name: fmt.Sprint("service", i/2), Count: new(2), Resources: "cpu=2", BestEffort: true}
-			out, err := api.ApplyPlacement.Call(t.Context(), client, in)
-			assert.NoError(t, err)
-			members.Add(int64(len(out.Add)))
+			if out, err := api.ApplyPlacement.Call(t.Context(), client, in); assert.NoError(t, err) {
+				members.Add(int64(len(out.Add)))
+			}
 		})
 	}
 	all.Wait()

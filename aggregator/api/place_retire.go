@@ -37,23 +37,17 @@ func retireFlags(flagged map[string]int64, node *accounts.Host) (names []string)
 }
 
 func (s *Service) flagToRetire(ctx context.Context, in RetireInput) ([]Flagged, error) {
-	if in.Node == "" {
-		return nil, invalid("name the node")
-	}
-	hosts, err := s.hosts(Filter{Node: in.Node})
+	node, err := s.oneHost(in.Node)
 	if err != nil {
 		return nil, err
 	}
-	if first, last := hosts[0].Name, hosts[len(hosts)-1].Name; first != last {
-		return nil, invalid("%q could be %s or %s: give its full name", in.Node, first, last)
-	}
 	var change accounts.Change
 	if in.Undo {
-		for _, name := range retireFlags(s.Accounts.Decisions(retireDecision), hosts[0]) {
+		for _, name := range retireFlags(s.Accounts.Decisions(retireDecision), node) {
 			change.Revoke = append(change.Revoke, accounts.Decision{Kind: retireDecision, Subject: name})
 		}
 	} else {
-		change.Decide = []accounts.Decision{{Kind: retireDecision, Subject: hosts[0].Name}}
+		change.Decide = []accounts.Decision{{Kind: retireDecision, Subject: node.Name}}
 	}
 	if _, err := s.apply(ctx, change); err != nil {
 		return nil, err

@@ -2,11 +2,11 @@ package api
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/fleetload/fleetload/aggregator/accounts"
+	"github.com/fleetload/fleetload/aggregator/ledger"
 	"github.com/fleetload/fleetload/aggregator/placement"
 	"github.com/fleetload/fleetload/shared/record"
 	"github.com/fleetload/fleetload/shared/resource"
@@ -71,16 +71,11 @@ func (in *PlaceInput) selector() (func(*accounts.Host) bool, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Whole words, so that A10 is not found in A100.
-	model, err := regexp.Compile(`(?i)\b` + regexp.QuoteMeta(strings.TrimSpace(in.GPUModel)) + `\b`)
-	if err != nil {
-		return nil, invalid("%.64q is not a GPU model: give words of its name, such as H100", in.GPUModel)
-	}
 	return func(node *accounts.Host) bool {
 		return labelled(node.Labels()) &&
 			(in.Cluster == "" || in.Cluster == node.Cluster) &&
 			(in.Partition == "" || node.Record != nil && slices.Contains(node.Record.Partitions, in.Partition)) &&
-			(in.GPUModel == "" || model.MatchString(node.GPUModel()))
+			(in.GPUModel == "" || ledger.IsModel(node.GPUModel(), in.GPUModel))
 	}, nil
 }
 
