@@ -4,15 +4,20 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/fleetload/fleetload/aggregator/api"
 	"github.com/fleetload/fleetload/aggregator/placement"
+	"github.com/fleetload/fleetload/e2e/harness"
+	"github.com/fleetload/fleetload/shared/record"
 	"github.com/fleetload/fleetload/shared/resource"
 )
 
 func BenchmarkPlace(b *testing.B) {
 	b.Run("Model", placeInModel)
+	b.Run("Served", placeServed)
 	b.Run("Alibaba", replayAlibaba)
 }
 
@@ -56,4 +61,28 @@ func placeInModel(b *testing.B) {
 		func() { require.Positive(b, place(placeHosts, 8, nil).Deficit) },
 	)
 	report(b, map[string]float64{"new-ms": ms[0], "resize-ms": ms[1], "shortfall-ms": ms[2]})
+}
+
+// placeServed times whole calls to an aggregator whose ledger has the same hosts.
+func placeServed(b *testing.B) {
+	a := harness.Serve(b)
+	var batch record.Batch
+	for _, h := range busyHosts(placeHosts) {
+		batch.Nodes = append(batch.Nodes, record.Node{Name: h.Name, Capacity: h.Capacity, Labels: map[string]string{"switch": h.Domain}})
+		batch.Allocations = append(batch.Allocations, record.Allocation{ID: h.Name, Nodes: []string{h.Name}, Resources: h.Capacity.Less(h.Free), Started: time.Now()})
+	}
+	harness.Call(a, api.SendRecords, batch)
+	client := api.NewClient(a.Admin)
+	defer client.Close()
+
+	in := api.PlaceInput{Name: "serving", Count: new(placeMembers), Resources: "cpu=8,memory=32Gi,gpu=1"}
+	require.Len(b, harness.Call(a, api.Place, in).Add, placeMembers)
+	calls, before := 0, harness.CPU(b, a.PID())
+	dry := medianMillis(func() { calls++; call(b, client, api.Place, in) })
+	cpu := (harness.CPU(b, a.PID()) - before).Seconds() * 1000 / float64(calls)
+	applied := medianMillis(
+		func() { call(b, client, api.ApplyPlacement, in) },
+		func() { call(b, client, api.ApplyPlacement, api.PlaceInput{Name: in.Name, Count: new(0)}) },
+	)
+	report(b, map[string]float64{"dry-run-ms": dry[0], "dry-run-cpu-ms": cpu, "apply-ms": applied[0], "release-ms": applied[1]})
 }
