@@ -16,6 +16,10 @@ type Detail struct {
 	WarmUp int64 // And those that touch the warm-up after a node or its service starts.
 }
 
+func (d Detail) wants(start int64) bool {
+	return start+hour > d.Since || start+hour > d.Around && start < d.Around+d.WarmUp
+}
+
 // Points calls f with the position and points of each node over a span, in whole
 // hours. An hour is a single point unless detail is asked for, the node was first
 // seen within it, or its service was disturbed. Calls of f overlap, and it must
@@ -37,43 +41,37 @@ func (h *History) Points(ctx context.Context, nodes []string, span Span, detail 
 // pointReader reads one node after another in the same memory.
 type pointReader struct {
 	*view
+	block         series
 	hours, points []load.Point
 }
 
 func (r *pointReader) read(node string, span Span, detail Detail) error {
 	r.hours, r.points = r.hours[:0], r.points[:0]
 	for midnight := range span.within(r.extent).slots(0, day) {
-		if err := r.appendStored(&r.hours, hourLevel, node, midnight); err != nil {
+		if err := r.readBlock(hourLevel, node, midnight); err != nil {
 			return err
 		}
+		r.hours = r.block.within(span).appendLoads(r.hours)
 	}
-	revised := map[int64]series{}
-	err := r.revise(node, loadGroup, nil, r.revisable(span), func(rev revision) error {
-		revised[rev.hour] = rev.after[NodeLoad]
-		at, stored := slices.BinarySearchFunc(r.hours, rev.hour, func(p load.Point, t int64) int { return cmp.Compare(p.Time, t) })
-		if !stored {
-			r.hours = slices.Insert(r.hours, at, load.Point{Time: rev.hour})
+	stale, err := r.staleHours(node, loadGroup)
+	if err != nil {
+		return err
+	}
+	for _, start := range stale {
+		at, stored := slices.BinarySearchFunc(r.hours, start, func(p load.Point, t int64) int { return cmp.Compare(p.Time, t) })
+		if !stored && r.revisable(span).has(start) {
+			r.hours = slices.Insert(r.hours, at, load.Point{Time: start})
 		}
-		return nil
-	})
+	}
 
 	var warm int64
-	for i := 0; i < len(r.hours) && err == nil; i++ {
-		whole := &r.hours[i]
-		if !span.has(whole.Time) {
-			continue
-		}
-		n := len(r.points)
-		plain := !whole.Unsteady && whole.Time >= warm && whole.Time+hour <= detail.Since && (n > 0 || whole.Observed == hour) &&
-			(whole.Time+hour <= detail.Around || whole.Time >= detail.Around+detail.WarmUp)
-		if minutes, ok := revised[whole.Time]; ok {
-			for j := range minutes {
-				r.points = append(r.points, minutes[j].asLoad())
-			}
-		} else if plain || whole.Time < r.kept.minutes {
+	for i := range r.hours {
+		whole, n := &r.hours[i], len(r.points)
+		plain := !whole.Unsteady && whole.Time >= warm && (n > 0 || whole.Observed == hour) && !detail.wants(whole.Time) && !slices.Contains(stale, whole.Time)
+		if plain || whole.Time < r.kept.minutes {
 			r.points = append(r.points, *whole)
-		} else {
-			err = r.appendStored(&r.points, minuteLevel, node, whole.Time)
+		} else if err := r.appendMinutes(node, Span{whole.Time, whole.Time + hour}); err != nil {
+			return err
 		}
 		for j := n; j < len(r.points); j++ {
 			if r.points[j].Started {
@@ -81,6 +79,24 @@ func (r *pointReader) read(node string, span Span, detail Detail) error {
 			}
 		}
 	}
+	return nil
+}
+
+func (r *pointReader) appendMinutes(node string, oneHour Span) (err error) {
+	revised := false
+	if r.heads[node].late {
+		err = r.revise(node, loadGroup, nil, oneHour, func(rev revision) error {
+			r.points, revised = rev.after[NodeLoad].appendLoads(r.points), true
+			return nil
+		})
+	}
+	if err != nil || revised {
+		return err
+	}
+	// Revising would give the same, with far more garbage.
+	err = r.readBlock(minuteLevel, node, oneHour.From)
+	r.block.join(r.heads[node].minutes.within(oneHour))
+	r.points = r.block.appendLoads(r.points)
 	return err
 }
 
@@ -101,18 +117,27 @@ var pointColumns = func() map[level]frame.ColumnSet {
 	return sets
 }()
 
-func (r *pointReader) appendStored(points *[]load.Point, l level, node string, start int64) error {
+func (r *pointReader) readBlock(l level, node string, start int64) error {
+	r.block = r.block[:0]
 	return r.Get(rollupKey(l.table(loadGroup), node, start), func(data []byte) error {
 		rows, err := r.decoder.Decode(data, func(frame.Kind, []byte) frame.ColumnSet { return pointColumns[l] })
+		r.block = slices.Grow(r.block, len(rows))[:len(rows)]
+		clear(r.block)
 		for i := range rows {
-			p := point{time: rows[i].Time}
+			r.block[i].time = rows[i].Time
 			for part := range rows[i].Parts {
-				p.read(rows[i].At(part))
+				r.block[i].read(rows[i].At(part))
 			}
-			*points = append(*points, p.asLoad())
 		}
 		return err
 	})
+}
+
+func (s series) appendLoads(points []load.Point) []load.Point {
+	for i := range s {
+		points = append(points, s[i].asLoad())
+	}
+	return points
 }
 
 func (p *point) asLoad() load.Point {

@@ -62,6 +62,8 @@ func TestPointsAreMinutesOnlyWhereThatMatters(t *testing.T) {
 	}
 	require.Equal(t, []int{30, 1, 60, 1, 60, 60, 1, 60, 1, 60}, perHour)
 
+	f.add("n1", servingRow(10*hour, 8, 1)) // A repeat, which has the last hour worked out afresh.
+	require.Equal(t, points, read())
 	f.merge()
 	f.reopen()
 	require.Equal(t, points, read())
