@@ -3,6 +3,7 @@ package advisor
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/fleetload/fleetload/aggregator/load"
@@ -68,7 +69,7 @@ func (s flavorSettings) flavor() (sizing.Flavor, error) {
 		return f, errors.New("give it a name")
 	case f.Size[load.CPU] == 0 || f.Size[load.Memory] == 0:
 		return f, errors.New("give its cpu and memory")
-	case !(0 <= f.Price && f.Price < 1e12):
+	case math.IsNaN(f.Price) || f.Price < 0 || f.Price > 1e12:
 		return f, fmt.Errorf("its price is %g: give what one node costs an hour", f.Price)
 	default:
 		return f, nil

@@ -69,7 +69,7 @@ func set[T float64 | time.Duration](name string, setting, given *T, least, most 
 	if given == nil {
 		return nil
 	}
-	if !(least <= *given && *given <= most) {
+	if cmp.Less(*given, least) || *given > most { // To cmp, NaN is the least of all.
 		return fmt.Errorf("%s is %v: it must be from %v to %v", name, *given, least, most)
 	}
 	*setting = *given

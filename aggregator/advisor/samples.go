@@ -72,10 +72,17 @@ func FromSamples(p *Pool, file io.Reader) (sizing.Advice, error) {
 	s := sizing.State{Layout: p.layout(len(nodes), len(groups), p.Flavors[0]), Failover: sizing.Alone}
 	s.Events = sizing.Events{sizing.Found(s.Plan(), first)}
 	s.Measured = p.Watch(s.Events, now).Measure()
+	stopped := 0
 	for _, n := range nodes {
-		s.Measured.Add(minutesOf(n.samples))
+		if s.Measured.Add(minutesOf(n.samples)); now-n.samples[len(n.samples)-1].time > longestGap {
+			stopped++
+		}
 	}
-	return sizing.Advise(&p.Pool, s)
+	advice, err := sizing.Advise(&p.Pool, s)
+	if stopped > 0 {
+		advice.Assumptions = append(advice.Assumptions, fmt.Sprintf("Nodes with no row in the last hour, %d of them, are taken to be still in the pool.", stopped))
+	}
+	return advice, err
 }
 
 const (

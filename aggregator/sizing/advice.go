@@ -193,7 +193,8 @@ func (m *model) hasSlack() bool {
 
 // suggest returns up to three layouts outside the limits that improve on the best within them.
 func (m *model) suggest(within *candidate) (plans []Plan) {
-	open := Limits{Flavors: m.Catalog, Groups: Range{1, 1}}
+	incomparable := func(f Flavor) bool { return (f.Price == 0) != (m.Flavor.Price == 0) }
+	open := Limits{Flavors: slices.DeleteFunc(slices.Clone(m.Catalog), incomparable), Groups: Range{1, 1}}
 	if m.Kind == Sharded {
 		open.Groups, open.GroupSize = Range{1, max(openNodes, m.Layout.Groups)}, m.GroupSize
 	}

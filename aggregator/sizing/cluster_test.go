@@ -29,7 +29,7 @@ type caseCluster struct {
 		Min, Max                 caseResources
 	}
 	Hosts   []caseResources
-	Flavors []caseResources `json:"flavours"` //nolint:misspell // As the cases have it.
+	Flavors []caseResources `json:"flavours"`
 	Traffic caseTraffic
 	Samples []struct {
 		caseRun

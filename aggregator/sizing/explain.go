@@ -140,9 +140,12 @@ func (m *model) assumptions() (list []string) {
 	} else if m.Failover.WorstShare == 0 {
 		list = append(list, "Not every pool of the failover group reports requests, so this one's are taken to double if another is lost.")
 	}
+	earlier := m.earlierPressure()
 	for d := range load.Dimensions {
 		_, known := m.peak.Get(d)
 		switch {
+		case m.mayShrink && known && !m.claimed(d) && min(earlier[d], 1) > m.pressure[d]*(1+m.ShrinkHeadroom):
+			list = append(list, fmt.Sprintf("A higher peak of %s, from before the pool last changed, is taken to come again.", spoken[d.Resource()]))
 		case m.unobserved(d) && (m.mayShrink || !known):
 			list = append(list, fmt.Sprintf("Too little was observed of %s, so all of it is taken to be needed.", spoken[d.Resource()]))
 		case m.claimed(d) && known && !m.lacks(d):

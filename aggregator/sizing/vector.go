@@ -12,10 +12,7 @@ import (
 // GiB of memory, GB of disk, devices and GiB over all devices.
 type Vector [load.Dimensions]float64
 
-var (
-	units = Vector{resource.Milli, 1 << 30, 1e9, resource.Milli, 1 << 30}
-	ones  = Vector{1, 1, 1, 1, 1}
-)
+var units = Vector{resource.Milli, 1 << 30, 1e9, resource.Milli, 1 << 30}
 
 // SizeOf returns the size of some resources. What is unknown is 0.
 func SizeOf(v resource.Vector) Vector {
