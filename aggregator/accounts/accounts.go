@@ -99,10 +99,11 @@ func (a *Accounts) loadEntries(r *store.Reader) error {
 	return r.Scan(store.Entries.Key(""), nil, func(key, value []byte) error {
 		where, number := parseShelfKey(key)
 		a.tails[where] = tail{number: number + 1}
-		return readPostings(string(value), where, a.accounts, func(p *posting) {
+		readPostings(string(value), where, a.accounts, func(p *posting) {
 			p.loadDetail()
 			a.post(p)
 		})
+		return nil
 	})
 }
 

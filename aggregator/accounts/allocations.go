@@ -118,7 +118,7 @@ func (t *txn) imply(runs []ledger.Run, isLive bool) (all implied) {
 // their only record afterwards and has ended, it need not be decoded again.
 func (t *txn) revise(id string, sole *record.Allocation, edit func(*statements) bool) error {
 	key := store.Allocations.Key(id)
-	s, err := readStatements(t.r, key)
+	s, err := readStatements(&t.allocations, key)
 	if err != nil {
 		return err
 	}
@@ -142,7 +142,7 @@ func (t *txn) revise(id string, sole *record.Allocation, edit func(*statements) 
 	}
 	was, is := t.imply(before, old.isLive()), t.imply(after, s.isLive())
 	t.postDifference(was.ended, is.ended)
-	t.outdate(was, is)
+	t.outdate(&was, &is)
 	if len(was.open) > 0 && len(is.open) == 0 {
 		t.batch.Delete(store.OpenAllocations.Key(id))
 	} else if len(was.open) == 0 && len(is.open) > 0 {
@@ -159,7 +159,7 @@ func (t *txn) revise(id string, sole *record.Allocation, edit func(*statements) 
 
 // postDifference reverses the postings that no longer hold, and adds the new ones.
 func (t *txn) postDifference(was, is []posting) {
-	for len(was) > 0 && len(is) > 0 && bytes.Equal(was[0].appendTo(nil, shelf{}), is[0].appendTo(nil, shelf{})) {
+	for len(was) > 0 && len(is) > 0 && bytes.Equal(was[0].appendTo(nil, shelf{}, new([]byte)), is[0].appendTo(nil, shelf{}, new([]byte))) {
 		was, is = was[1:], is[1:]
 	}
 	for _, p := range was {
@@ -173,7 +173,7 @@ func (t *txn) postDifference(was, is []posting) {
 }
 
 // outdate notes the times for which use has to be joined again. When a long job ends, that is only from its end.
-func (t *txn) outdate(was, is implied) {
+func (t *txn) outdate(was, is *implied) {
 	before, after := was.claims(), is.claims()
 	for len(before) > 0 && len(after) > 0 && before[0].HoldsAs(after[0]) {
 		if a, b := before[0].To, after[0].To; a != b {
@@ -181,7 +181,7 @@ func (t *txn) outdate(was, is implied) {
 		}
 		before, after = before[1:], after[1:]
 	}
-	for _, e := range slices.Concat(before, after) {
+	for _, e := range append(before, after...) {
 		t.outdated = append(t.outdated, e.Span)
 	}
 	for _, run := range was.open {

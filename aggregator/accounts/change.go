@@ -60,7 +60,7 @@ func (a *Accounts) Apply(_ context.Context, change *Change) (Result, error) {
 	if err := a.checkRoom(change); err != nil {
 		return Result{}, err
 	}
-	t := &txn{Accounts: a, change: change}
+	t := &txn{Accounts: a, change: change, postings: make([]posting, 0, min(2*len(change.Records.Allocations), 8192))}
 	t.begin()
 	defer func() { t.r.Close() }()
 	for _, step := range []func() error{t.notePart, t.addQueues, t.addNodes, t.addAllocations, t.undo, t.hear, t.decide, t.finishPart, t.commit} {
@@ -107,14 +107,16 @@ type txn struct {
 	added  int
 	index  *index // If the change is part of an import.
 
-	r        *store.Reader
-	batch    store.Batch
-	weight   int // Of what will join the batch at the commit.
-	fresh    map[ledger.Account]*account
-	postings []posting
-	jobs     map[jobKey]*job
-	outdated []ledger.Span
-	effects  []func()
+	r                    *store.Reader
+	allocations, jobRows store.Lookup
+	batch                store.Batch
+	weight               int // Of what will join the batch at the commit.
+	fresh                map[ledger.Account]*account
+	postings             []posting
+	jobs                 map[jobKey]*job
+	jobOrder             []*job // Badger writes keys that are near one another faster.
+	outdated             []ledger.Span
+	effects              []func()
 }
 
 func (t *txn) begin() {
@@ -122,6 +124,7 @@ func (t *txn) begin() {
 		Accounts: t.Accounts, change: t.change, added: t.added, index: t.index, r: t.store.Read(),
 		fresh: map[ledger.Account]*account{}, postings: t.postings[:0], jobs: map[jobKey]*job{},
 	}
+	t.allocations.Reader, t.jobRows.Reader = t.r, t.r
 }
 
 // commitIfFull keeps a transaction within Badger's limit.
@@ -165,6 +168,7 @@ func (t *txn) commit() error {
 
 func (t *txn) stagePostings() map[shelf]tail {
 	tails := map[shelf]tail{}
+	var scratch []byte
 	for i := range t.postings {
 		where := shelfOf(&t.postings[i])
 		last, ok := tails[where]
@@ -172,7 +176,7 @@ func (t *txn) stagePostings() map[shelf]tail {
 			last = t.tails[where]
 			last.data = slices.Clip(last.data)
 		}
-		last.data = t.postings[i].appendTo(last.data, where)
+		last.data = t.postings[i].appendTo(last.data, where, &scratch)
 		tails[where] = last
 	}
 	for where, last := range tails {

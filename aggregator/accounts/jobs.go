@@ -2,6 +2,7 @@ package accounts
 
 import (
 	"cmp"
+	"encoding/binary"
 	"maps"
 	"slices"
 
@@ -16,10 +17,16 @@ import (
 type jobKey struct{ name, cluster string }
 
 func (k jobKey) key(t store.Table) []byte {
-	return wire.Append(jobPrefix(t, k.name), &k.cluster, wire.String)
+	return appendName(jobPrefix(t, k.name), k.cluster)
 }
 
-func jobPrefix(t store.Table, name string) []byte { return wire.Append(t.Key(""), &name, wire.String) }
+func jobPrefix(t store.Table, name string) []byte {
+	return appendName(append(make([]byte, 0, 32), byte(t)), name)
+}
+
+func appendName(key []byte, name string) []byte {
+	return append(binary.AppendUvarint(key, uint64(len(name))), name...)
+}
 
 // member is how an id's newest run stands within its job.
 type member struct {
@@ -65,6 +72,7 @@ type job struct {
 	last          member
 	listed        bool // Its members have keys of their own. A job with only one needs none.
 
+	key     jobKey
 	counted member             // The outcome that the tallies have.
 	changed map[string]*member // Nil for one that has left.
 	lost    bool               // Last has left or ended sooner, so any member may now be last.
@@ -88,9 +96,10 @@ func (t *txn) job(key jobKey) (*job, error) {
 	if j := t.jobs[key]; j != nil {
 		return j, nil
 	}
-	j := &job{}
-	err := t.r.Get(key.key(store.Jobs), func(value []byte) error { return wire.Decode(string(value), j, formatJob) })
+	j := &job{key: key}
+	err := t.jobRows.Get(key.key(store.Jobs), func(value []byte) error { return wire.Decode(string(value), j, formatJob) })
 	j.counted, t.jobs[key], t.weight = j.outcome(), j, t.weight+128
+	t.jobOrder = append(t.jobOrder, j)
 	return j, err
 }
 
@@ -98,7 +107,7 @@ func (t *txn) reviseJobs(was, is []membership) error {
 	if slices.Equal(was, is) {
 		return nil
 	}
-	for i, m := range slices.Concat(was, is) {
+	for i, m := range append(slices.Clip(was), is...) {
 		j, err := t.job(m.jobKey)
 		if err != nil {
 			return err
@@ -145,7 +154,8 @@ func (j *job) note(id string, m *member) {
 }
 
 func (t *txn) stageJobs() error {
-	for key, j := range t.jobs {
+	for _, j := range t.jobOrder {
+		key := j.key
 		if j.lost {
 			members, err := readMembers(t.r, key)
 			if err != nil {

@@ -5,9 +5,8 @@ import (
 	"context"
 	"runtime"
 	"slices"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetload/fleetload/aggregator/fleet"
 	"github.com/fleetload/fleetload/aggregator/ledger"
@@ -39,7 +38,7 @@ func (a *Accounts) view(span ledger.Span, now int64) *view {
 func (v *view) scan(ctx context.Context, span ledger.Span, workers ...func(p *posting, confirmed int64)) error {
 	for i, run := range v.open {
 		for _, p := range run.postings {
-			if p.Whole().Touches(span) {
+			if p.Touches(span) {
 				workers[0](&p, v.confirmed[i])
 			}
 		}
@@ -49,25 +48,24 @@ func (v *view) scan(ctx context.Context, span ledger.Span, workers ...func(p *po
 		data  string
 	}
 	blocks := make(chan block, 4*len(workers))
-	group, ctx := errgroup.WithContext(ctx)
+	var group sync.WaitGroup
 	for _, work := range workers {
-		group.Go(func() (err error) {
+		group.Go(func() {
 			for b := range blocks {
-				err = cmp.Or(err, readPostings(b.data, b.where, v.accounts, func(p *posting) {
-					if p.Whole().Touches(span) || p.Is(ledger.First) && span.Has(p.From) {
+				readPostings(b.data, b.where, v.accounts, func(p *posting) {
+					if p.Touches(span) {
 						work(p, ledger.Open)
 					}
-				}))
+				})
 			}
-			return err
 		})
 	}
-	err := eachBlock(v.Reader, span, func(where shelf, data string) error {
+	defer group.Wait()
+	defer close(blocks)
+	return eachBlock(v.Reader, span, func(where shelf, data string) error {
 		blocks <- block{where, data}
 		return ctx.Err()
 	})
-	close(blocks)
-	return cmp.Or(group.Wait(), err)
 }
 
 // records returns what the meter joins use to.
@@ -106,7 +104,7 @@ func (a *Accounts) claims(ctx context.Context, span ledger.Span, now int64) (map
 	standing, byLabel := map[identity]ledger.Claim{}, map[string][]ledger.Claim{}
 	counts := map[identity]int64{}
 	err := v.scan(ctx, span, func(p *posting, confirmed int64) {
-		if !p.Touches(span) {
+		if !p.Span.Touches(span) {
 			return
 		}
 		if p.loadDetail(); p.IsOnNodes() {

@@ -39,7 +39,12 @@ func formatStatements(c *wire.Codec, s *statements) {
 	})
 }
 
-func readStatements(r *store.Reader, key []byte) (s statements, err error) {
+// getter is a store.Reader or a store.Lookup.
+type getter interface {
+	Get(key []byte, f func(value []byte) error) error
+}
+
+func readStatements(r getter, key []byte) (s statements, err error) {
 	err = r.Get(key, func(value []byte) error { return wire.Decode(string(value), &s, formatStatements) })
 	return s, err
 }

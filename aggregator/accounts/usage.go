@@ -185,14 +185,13 @@ func (a *adder[K]) post(p *posting, confirmed int64) {
 		steps = a.stepsOf(&account)
 	}
 	e := &p.Entry
-	if e.To == ledger.Open {
-		own := *e // Nothing is held in the future.
-		own.Span, e = ledger.Span{From: min(e.From, a.Now.UnixMilli()), To: a.Now.UnixMilli()}, &own
-		own.Flags &^= ledger.When(p.From > own.From, ledger.First)
+	if e.To == ledger.Open { // Nothing is held in the future. An open posting is the scan's own copy.
+		e.Flags &^= ledger.When(e.From > a.Now.UnixMilli(), ledger.First)
+		e.Span = ledger.Span{From: min(e.From, a.Now.UnixMilli()), To: a.Now.UnixMilli()}
 	}
 	for step := a.stepAt(e.Queued); step < len(steps) && a.Edges[step] <= e.To; step++ {
 		period := ledger.Span{From: a.Edges[step], To: a.Edges[step+1]}
-		if !e.Whole().Touches(period) && (!e.Is(ledger.First) || !period.Has(e.From)) {
+		if !e.Touches(period) {
 			continue
 		}
 		u := steps.at(step)

@@ -91,6 +91,11 @@ func (e *Entry) Waited() Span { return Span{e.Queued, e.From} }
 // Whole returns the time that the entry waited and held.
 func (e *Entry) Whole() Span { return Span{e.Queued, e.To} }
 
+// Touches reports whether the entry waited or held anything in a period, or started in it.
+func (e *Entry) Touches(period Span) bool {
+	return e.Queued < period.To && (e.To > period.From || e.To == period.From && (e.Queued == e.To || e.From == e.To && e.Is(First)))
+}
+
 // PlaceOn returns the entry's part on one of its nodes.
 func (e *Entry) PlaceOn(node string) *Place {
 	i, _ := slices.BinarySearchFunc(e.Places, node, func(p Place, node string) int { return cmp.Compare(p.Node, node) })

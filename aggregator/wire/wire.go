@@ -6,10 +6,8 @@
 package wire
 
 import (
-	"cmp"
 	"encoding/binary"
 	"errors"
-	"maps"
 	"slices"
 )
 
@@ -161,9 +159,14 @@ func Map[M ~map[K]V, K ~string, V any](c *Codec, m *M, format func(*Codec, *V)) 
 	}
 	var value V
 	if !c.reading {
-		for _, key := range slices.SortedFunc(maps.Keys(*m), cmp.Compare) {
+		keys := make([]K, 0, 8) // On the stack, for the usual few.
+		for key := range *m {
+			keys = append(keys, key)
+		}
+		slices.Sort(keys)
+		for i, key := range keys {
 			value = (*m)[key]
-			String(c, &key)
+			String(c, &keys[i])
 			format(c, &value)
 		}
 		return
