@@ -66,6 +66,10 @@ join_cgroups() {
 
 remove_cgroups() {
   local cgroup
+  # A frozen process, such as a suspended job's, cannot die.
+  awk '$3 == "freezer" {print $4}' "$DIR/cgroups" | while read -r cgroup; do
+    find "$cgroup" -name freezer.state -exec sh -c 'echo THAWED >"$0"' {} \; || true
+  done
   while read -r _ _ _ cgroup; do
     [ ! -d "$cgroup" ] || await 60 find "$cgroup" -depth -type d -delete # Busy until its last process is gone.
   done <"$DIR/cgroups"
@@ -118,8 +122,10 @@ box_up() {
 
 box_down() {
   trap '' INT TERM PIPE
-  jobs -pr | xargs -r kill -KILL
-  wait 2>/dev/null
+  {
+    jobs -pr | xargs -r kill -KILL
+    wait
+  } 2>/dev/null
   remove_cgroups
   rm -f "$DIR"/{cgroups,ready,init.pid}
 }

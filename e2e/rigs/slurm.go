@@ -41,6 +41,14 @@ func (s Slurm) Reach(cmd *exec.Cmd) *exec.Cmd {
 	return cmd
 }
 
+// Follow starts a source that reports the cluster to an aggregator every second.
+func (s Slurm) Follow(a *harness.Aggregator) *harness.Process {
+	s.tb.Helper()
+	file := filepath.Join(s.tb.TempDir(), "token")
+	require.NoError(s.tb, os.WriteFile(file, []byte(a.Token("source").Encode()), 0o600))
+	return harness.Start(s.tb, s.Reach(harness.Command(s.tb, "fleetload", "source", "slurm", "--token-file", file, "--interval", "1s")))
+}
+
 // Submit queues a shell script as a user, with flags for sbatch, and returns the job's id.
 func (s Slurm) Submit(user, script string, flags ...string) string {
 	s.tb.Helper()

@@ -62,12 +62,13 @@ add_users() {
 start_database() {
   local options=(--no-defaults --user=root --datadir=/run/mysqld/data --innodb-log-file-size=16M --innodb-flush-log-at-trx-commit=0)
   mkdir /run/mysqld
-  mariadb-install-db "${options[@]}" --skip-test-db --auth-root-authentication-method=normal >/dev/null
+  mariadb-install-db "${options[@]}" --skip-test-db --auth-root-authentication-method=normal 2>"$DIR/mariadb.log"
   mariadbd "${options[@]}" --bind-address=127.0.0.1 --innodb-lock-wait-timeout=900 2>"$DIR/mariadb.log" &
   await 90 mariadb-admin --no-defaults ping
 }
 
 start() {
+  exec >/dev/null # sacctmgr recites each change.
   configure
   add_users
   ip addr add 127.0.0.2/8 dev lo # Slurm resolves with AI_ADDRCONFIG, which wants an address other than 127.0.0.1.

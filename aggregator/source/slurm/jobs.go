@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -59,14 +60,14 @@ func (s *scheduler) readQueue(ctx context.Context, since time.Time) (jobs []reco
 	}
 	err = s.readRows(ctx, &l, func(r *row) error {
 		switch r[state] { // Here these are passing moods, and not how a run ended.
+		case "COMPLETING", "STAGE_OUT": // The run is over, but a requeue spoils its times. Its end comes from elsewhere.
+			return nil
 		case "REQUEUED":
 			r[state] = "PENDING"
 		case "RESIZING":
 			r[state] = "RUNNING"
 		}
-		if r[nodeList] == "" && r[state] != "COMPLETING" { // Whose list shrinks as its nodes are cleaned.
-			r[nodeList] = "None assigned"
-		}
+		r[nodeList] = cmp.Or(r[nodeList], noNodes)
 		a, err := r.allocation(time.UTC, &s.shared)
 		switch {
 		case err != nil:
@@ -125,7 +126,27 @@ func (s *scheduler) readEnded(ctx context.Context, from time.Time, to string) (j
 	if err == nil {
 		err = gathered.finish(keep)
 	}
-	return jobs, err
+	return withoutTwins(jobs), err
+}
+
+// withoutTwins joins the two rows that the database may have for a run that was requeued
+// within seconds. One has its start, and the other its name, partition and limit.
+func withoutTwins(jobs []record.Allocation) []record.Allocation {
+	kept, places := jobs[:0], make(map[runID]int, len(jobs))
+	for _, a := range jobs {
+		i, twin := places[idOf(&a)]
+		if !twin {
+			places[idOf(&a)], kept = len(kept), append(kept, a)
+			continue
+		}
+		if kept[i].Started.IsZero() {
+			kept[i], a = a, kept[i]
+		}
+		if k := &kept[i]; k.Partition == "" {
+			k.Name, k.Partition, k.Labels, k.TimeLimit = a.Name, a.Partition, a.Labels, a.TimeLimit
+		}
+	}
+	return kept
 }
 
 // listing is the layout of a command's rows. Every field ends with the delimiter.

@@ -51,7 +51,7 @@ func (p *parser) life(a *record.Allocation, zone *time.Location) {
 		if !a.Submitted.IsZero() {
 			a.Updated = a.Submitted.Add(nextRunDelay)
 		}
-	case p.row[nodeList] == "None assigned" && !a.Ended.IsZero():
+	case p.row[nodeList] == noNodes && !a.Ended.IsZero():
 		a.Started = time.Time{}
 	case a.Started.IsZero():
 	case a.State.Ended() && a.Ended.IsZero(): // The database missed its end.

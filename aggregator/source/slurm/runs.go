@@ -23,6 +23,7 @@ type runs struct {
 	job             record.Allocation // It has no ID if there is none.
 	jobCPU, stepCPU time.Duration
 	peak            resource.Vector
+	startless       *row // The job's, if it had nodes and yet has no start.
 }
 
 func (r *row) isStep() bool { return strings.Contains(strings.ReplaceAll(r.id(), "...", ""), ".") }
@@ -35,6 +36,9 @@ func (g *runs) begin(r *row) error {
 	}
 	p := parser{row: r}
 	g.job, g.jobCPU, g.stepCPU, g.peak = a, p.cpuTime(), 0, nil
+	if g.startless = nil; a.State.Ended() && a.Started.IsZero() && !absent(r[nodeList]) {
+		g.startless = new(*r)
+	}
 	g.notePeaks(&p) // Some tools fold the steps into the job's row.
 	return p.err
 }
@@ -42,6 +46,13 @@ func (g *runs) begin(r *row) error {
 func (g *runs) addStep(r *row) error {
 	if job, _, _ := strings.Cut(r.id(), "."); job != g.job.ID {
 		return nil
+	}
+	// The database can lose the start of a run that is requeued within seconds, but its first step has it.
+	if job := g.startless; job != nil && !absent(r[start]) {
+		job[start] = r[start]
+		if err := g.begin(job); err != nil {
+			return err
+		}
 	}
 	p := parser{row: r}
 	g.stepCPU += p.cpuTime()

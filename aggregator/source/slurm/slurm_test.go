@@ -222,6 +222,23 @@ func TestAResizedJobBeginsARunAfterItsLast(t *testing.T) {
 	assert.True(t, after.Updated.After(before.Updated))
 }
 
+func TestARunThatWasRequeuedWithinSeconds(t *testing.T) {
+	const (
+		startless = "9¦9¦bob¦biology¦main¦low¦PREEMPTED¦1798899000¦None¦1798899003¦00:05:00¦cpu=1¦cpu=1¦n1¦00:00:00¦¦¦brief¦\n"
+		nameless  = "9¦9¦bob¦biology¦¦¦PREEMPTED¦1798899000¦1798899001¦1798899003¦¦cpu=1¦¦n1¦00:00:00¦¦¦allocation¦\n"
+		step      = "9.batch¦9.batch¦¦biology¦¦¦CANCELLED¦1798899001¦1798899001¦1798899004¦¦cpu=1¦¦n1¦00:01.000¦¦¦batch¦\n"
+	)
+	for _, ended := range []string{startless + step, nameless + step + startless, startless + nameless + step} {
+		r := captured(t)
+		r.replies["queue"] = "9¦9¦bob¦biology¦main¦low¦COMPLETING¦None¦1798899004¦1798899003¦1798899303¦N/A¦0:00¦5:00¦cpu=1¦n1¦brief¦\n"
+		r.replies["ended"] = ended
+		jobs := poll(t, r.scheduler()).Allocations
+		require.Len(t, jobs, 1)
+		a := jobs[0]
+		assert.Equal(t, []any{"brief", "main", []string{"n1"}, 2 * time.Second, vector(t, "cpu=0.5")}, []any{a.Name, a.Partition, a.Nodes, a.Ended.Sub(a.Started), a.MeanUse})
+	}
+}
+
 func TestAJobOnSeveralNodes(t *testing.T) {
 	const details = "JobId=9 JobName=wide\n" +
 		"     Nodes=n[1-2] CPU_IDs=0-3 Mem=1024 GRES=gpu:a100:2(IDX:0,3),shard:0\n" +

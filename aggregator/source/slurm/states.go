@@ -26,11 +26,8 @@ var states = map[string]outcome{
 	"STOPPED":       {state: record.Running}, // Unlike a suspended job, it keeps its CPUs.
 	"SUSPENDED":     {state: record.Suspended},
 
-	// Slurm charges nothing for these two, which hide how a job ended until its nodes are clean.
-	"COMPLETING": {state: record.Completed},
-	"STAGE_OUT":  {state: record.Completed},
-
 	"COMPLETED":     {state: record.Completed},
+	"COMPLETING":    {state: record.Completed},
 	"RESIZING":      {record.Completed, "resized"},
 	"FAILED":        {state: record.Failed},
 	"BOOT_FAIL":     {record.Failed, "boot_fail"},

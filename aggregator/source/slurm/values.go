@@ -8,10 +8,13 @@ import (
 	"time"
 )
 
+// noNodes is sacct's list for a job that never started.
+const noNodes = "None assigned"
+
 // absent reports whether a value is one of Slurm's ways of giving none.
 func absent(text string) bool {
 	switch text {
-	case "", "Unknown", "None", "N/A", "(null)", "None assigned", "UNLIMITED", "Partition_Limit", "NOT_SET", "INVALID":
+	case "", "Unknown", "None", "N/A", "(null)", noNodes, "UNLIMITED", "Partition_Limit", "NOT_SET", "INVALID":
 		return true
 	default:
 		return false
