@@ -70,7 +70,9 @@ func (s Slurm) Await(job, state string) {
 func (s Slurm) Drain() {
 	s.tb.Helper()
 	harness.Await(s.tb, "every job has ended", func() bool {
-		return s.Output("squeue", "--noheader") == "" &&
-			!strings.Contains(s.Output("sacct", "--allusers", "--duplicates", "--starttime", "now-1day", "--format", "End"), "Unknown")
+		ends := strings.Fields(s.Output("squeue", "--noheader", "--states", "all", "--format", "%A|%e"))
+		stored := strings.Fields(s.Output("sacct", "--allusers", "--duplicates", "--allocations", "--parsable2",
+			"--state", "CA,CD,F,OOM,PR,TO", "--starttime", "now-1day", "--endtime", "now", "--format", "JobIDRaw,End"))
+		return !slices.ContainsFunc(ends, func(end string) bool { return !slices.Contains(stored, end) })
 	})
 }
