@@ -3,7 +3,6 @@ package rigs
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,7 +20,7 @@ import (
 // 2 GPUs. Both are under science. The QoS high preempts low. Jobs run in /run/jobs.
 type Slurm struct {
 	*Box
-	bin string
+	bin string // Commands that run Slurm's own in the box.
 }
 
 // StartSlurm returns once the node takes jobs.
@@ -35,18 +34,14 @@ func StartSlurm(tb testing.TB) Slurm {
 	return s
 }
 
-// Reach lets a program outside the box run Slurm's client commands.
-func (s Slurm) Reach(cmd *exec.Cmd) *exec.Cmd {
-	cmd.Env = append(cmd.Environ(), "PATH="+s.bin+":"+os.Getenv("PATH"))
-	return cmd
-}
-
 // Follow starts a source that reports the cluster to an aggregator every second.
 func (s Slurm) Follow(a *harness.Aggregator) *harness.Process {
 	s.tb.Helper()
 	file := filepath.Join(s.tb.TempDir(), "token")
 	require.NoError(s.tb, os.WriteFile(file, []byte(a.Token("source").Encode()), 0o600))
-	return harness.Start(s.tb, s.Reach(harness.Command(s.tb, "fleetload", "source", "slurm", "--token-file", file, "--interval", "1s")))
+	cmd := harness.Command(s.tb, "fleetload", "source", "slurm", "--token-file", file, "--interval", "1s")
+	cmd.Env = append(cmd.Env, "PATH="+s.bin+":"+os.Getenv("PATH"))
+	return harness.Start(s.tb, cmd)
 }
 
 // Submit queues a shell script as a user, with flags for sbatch, and returns the job's id.
@@ -70,9 +65,9 @@ func (s Slurm) Await(job, state string) {
 func (s Slurm) Drain() {
 	s.tb.Helper()
 	harness.Await(s.tb, "every job has ended", func() bool {
-		ends := strings.Fields(s.Output("squeue", "--noheader", "--states", "all", "--format", "%A|%e"))
+		ends := strings.Fields(s.Output("squeue", "--noheader", "--states", "all", "--format", "%A|%e|%P"))
 		stored := strings.Fields(s.Output("sacct", "--allusers", "--duplicates", "--allocations", "--parsable2",
-			"--state", "CA,CD,F,OOM,PR,TO", "--starttime", "now-1day", "--endtime", "now", "--format", "JobIDRaw,End"))
+			"--state", "CA,CD,F,OOM,PR,TO", "--starttime", "now-1day", "--endtime", "now", "--format", "JobIDRaw,End,Partition"))
 		return !slices.ContainsFunc(ends, func(end string) bool { return !slices.Contains(stored, end) })
 	})
 }

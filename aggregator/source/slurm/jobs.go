@@ -1,18 +1,12 @@
 package slurm
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/rs/zerolog"
 
 	"github.com/fleetload/fleetload/shared/record"
 )
@@ -126,94 +120,25 @@ func (s *scheduler) readEnded(ctx context.Context, from time.Time, to string) (j
 	if err == nil {
 		err = gathered.finish(keep)
 	}
-	return withoutTwins(jobs), err
+	return withoutStubs(jobs), err
 }
 
-// withoutTwins joins the two rows that the database may have for a run that was requeued
-// within seconds. One has its start, and the other its name, partition and limit.
-func withoutTwins(jobs []record.Allocation) []record.Allocation {
-	kept, places := jobs[:0], make(map[runID]int, len(jobs))
-	for _, a := range jobs {
-		i, twin := places[idOf(&a)]
-		if !twin {
-			places[idOf(&a)], kept = len(kept), append(kept, a)
-			continue
+// withoutStubs leaves out the rows that the database makes when it hears of an end before the start.
+// Such a row has no partition, and not the id of an array's task. It is soon filled in, unless the run
+// was requeued: then a second row has all but the start, and the two are joined.
+func withoutStubs(jobs []record.Allocation) []record.Allocation {
+	stubs := map[runID]record.Allocation{}
+	jobs = slices.DeleteFunc(jobs, func(a record.Allocation) bool {
+		if a.Partition == "" {
+			stubs[runID{a.Job, a.Submitted.Unix()}] = a
 		}
-		if kept[i].Started.IsZero() {
-			kept[i], a = a, kept[i]
-		}
-		if k := &kept[i]; k.Partition == "" {
-			k.Name, k.Partition, k.Labels, k.TimeLimit = a.Name, a.Partition, a.Labels, a.TimeLimit
+		return a.Partition == ""
+	})
+	for i := range jobs {
+		a := &jobs[i]
+		if stub, ok := stubs[runID{a.Job, a.Submitted.Unix()}]; ok && a.Started.IsZero() {
+			a.Started, a.Nodes, a.Workload, a.MeanUse, a.PeakUse = stub.Started, stub.Nodes, stub.Workload, stub.MeanUse, stub.PeakUse
 		}
 	}
-	return kept
-}
-
-// listing is the layout of a command's rows. Every field ends with the delimiter.
-type listing struct {
-	delimiter string
-	columns   []column
-}
-
-// newDelimiter returns one that is in no job's name, since nobody could know it.
-func newDelimiter() string { return "~" + rand.Text()[:6] }
-
-// readRows visits each row that a command prints. Rows that cannot be read are counted
-// in the log, and are an error only if there are no others.
-func (s *scheduler) readRows(ctx context.Context, l *listing, visit func(*row) error, command ...string) error {
-	s.shared.trim()
-	return s.run(ctx, func(output io.Reader) error {
-		var (
-			r          row
-			read, bad  int
-			firstFault error
-		)
-		scanner := newScanner(output)
-		for scanner.Split(l.splitRows); scanner.Scan(); read++ {
-			r = row{}
-			err := l.fill(&r, scanner.Text())
-			if err == nil {
-				err = visit(&r)
-			}
-			if err != nil {
-				if bad++; bad == 1 {
-					firstFault = fmt.Errorf("job %.40q: %w", r.id(), err)
-				}
-			}
-		}
-		if err := scanner.Err(); err != nil || bad == 0 {
-			return err
-		} else if bad == read {
-			return fmt.Errorf("none of its rows can be read: %w", firstFault)
-		}
-		zerolog.Ctx(ctx).Warn().Str("command", command[0]).Int("rows", bad).AnErr("first", firstFault).Msg("left out rows that cannot be read")
-		return nil
-	}, command...)
-}
-
-// splitRows is a bufio.SplitFunc. A name may have line breaks, so a row ends only with its last field.
-func (l *listing) splitRows(data []byte, atEOF bool) (advance int, token []byte, err error) {
-	for delimiters := 0; ; {
-		length := bytes.IndexByte(data[advance:], '\n')
-		if length < 0 && atEOF && len(data) > 0 {
-			return len(data), data, nil
-		} else if length < 0 {
-			return 0, nil, nil
-		}
-		delimiters += bytes.Count(data[advance:advance+length], []byte(l.delimiter))
-		if advance += length + 1; delimiters >= len(l.columns) {
-			return advance, data[:advance], nil
-		}
-	}
-}
-
-func (l *listing) fill(r *row, text string) error {
-	for _, c := range l.columns {
-		value, rest, ok := strings.Cut(text, l.delimiter)
-		if !ok {
-			return fmt.Errorf("%s is missing", columnNames[c])
-		}
-		r[c], text = strings.TrimSpace(value), rest
-	}
-	return nil
+	return jobs
 }

@@ -239,6 +239,13 @@ func TestARunThatWasRequeuedWithinSeconds(t *testing.T) {
 	}
 }
 
+func TestATaskWhoseStartHasNotReachedTheDatabaseCountsOnce(t *testing.T) {
+	r := captured(t)
+	r.replies["queue"] = "8_1¦9¦bob¦biology¦main¦low¦COMPLETED¦None¦1798899000¦1798899001¦1798899003¦N/A¦0:02¦5:00¦cpu=1¦n1¦brief¦\n"
+	r.replies["ended"] = "9¦9¦bob¦biology¦¦¦COMPLETED¦1798899000¦1798899001¦1798899003¦¦cpu=1¦¦n1¦00:00:00¦¦¦allocation¦\n"
+	assert.Equal(t, []string{"8_1 completed"}, summaries(poll(t, r.scheduler()).Allocations))
+}
+
 func TestAJobOnSeveralNodes(t *testing.T) {
 	const details = "JobId=9 JobName=wide\n" +
 		"     Nodes=n[1-2] CPU_IDs=0-3 Mem=1024 GRES=gpu:a100:2(IDX:0,3),shard:0\n" +
