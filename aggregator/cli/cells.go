@@ -16,20 +16,23 @@ import (
 )
 
 // cell is a value for people to read, and exactly, in base units, for programs.
-type cell struct{ shown, exact string }
+type cell struct {
+	shown, exact string
+	numeric      bool
+}
 
 var unknown = cell{shown: "-"}
 
 // text makes a cell that no spreadsheet takes for a formula.
 func text(s string) cell {
-	c := cell{cmp.Or(s, unknown.shown), program.Printable(s)}
+	c := cell{shown: cmp.Or(s, unknown.shown), exact: program.Printable(s)}
 	if trimmed := strings.TrimSpace(s); trimmed != "" && strings.ContainsRune("=+-@", rune(trimmed[0])) {
 		c.exact = "'" + c.exact
 	}
 	return c
 }
 
-func (c cell) shownAs(shown string) cell { return cell{shown, c.exact} }
+func (c cell) shownAs(shown string) cell { return cell{shown, c.exact, c.numeric} }
 
 type number interface{ int | int64 | uint64 | float64 }
 
@@ -38,7 +41,7 @@ func plain[N number](n N) cell {
 	if f, ok := any(n).(float64); ok {
 		exact = strconv.FormatFloat(f, 'f', -1, 64)
 	}
-	return cell{strconv.FormatFloat(math.Round(100*float64(n))/100, 'f', -1, 64), exact}
+	return cell{strconv.FormatFloat(math.Round(100*float64(n))/100, 'f', -1, 64), exact, true}
 }
 
 func percent(ratio float64) cell { return plain(ratio).shownAs(fmt.Sprintf("%.0f%%", 100*ratio)) }
@@ -55,7 +58,7 @@ func moment(t time.Time) cell {
 	if t.IsZero() {
 		return unknown
 	}
-	return cell{t.Local().Format(time.DateTime), t.UTC().Format(time.RFC3339Nano)}
+	return cell{shown: t.Local().Format(time.DateTime), exact: t.UTC().Format(time.RFC3339Nano)}
 }
 
 // maybe formats a value that may be unknown.
@@ -151,5 +154,5 @@ func outOf(part, whole cell) cell {
 	if part == unknown && whole == unknown {
 		return unknown
 	}
-	return cell{shown: part.shown + " / " + whole.shown}
+	return cell{shown: part.shown + " / " + whole.shown, numeric: true}
 }

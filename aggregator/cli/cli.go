@@ -27,6 +27,7 @@ func Command() *cobra.Command {
 		Short: "See who holds what on a shared CPU and GPU cluster, and how much of it they use",
 		Long: "See who holds what on a shared CPU and GPU cluster, and how much of it they use.\n\n" +
 			"Commands find their aggregator through --data-dir on its own machine, or FLEETLOAD_TOKEN anywhere.",
+		Example: "  fleetload serve\n  fleetload status\n  fleetload usage --by user --since 30d",
 	}
 	root.PersistentFlags().String(dataDirFlag, program.StateDir("fleetload"), "the aggregator's data `DIR`")
 	root.AddCommand(
@@ -36,6 +37,14 @@ func Command() *cobra.Command {
 		flushCommand(), backupCommand(), restoreCommand(),
 	)
 	root.AddCommand(slices.Concat(sourceCommands(), adviseCommands(), placeCommands(), estimateCommands())...)
+	addCompletions(root)
+	for _, group := range root.Commands() {
+		for _, sub := range group.Commands() {
+			if first, _, _ := strings.Cut(sub.Example, "\n"); !strings.Contains(group.Example, sub.CommandPath()) {
+				group.Example = strings.TrimPrefix(group.Example+"\n"+first, "\n")
+			}
+		}
+	}
 	return root
 }
 
@@ -72,13 +81,18 @@ func connect(cmd *cobra.Command) (*api.Client, error) {
 // calls makes a command call an operation with the input that its flags have
 // filled in, and print the result. Tables and CSV come from the sheet.
 func calls[In, Out any](cmd *cobra.Command, op api.Operation[In, Out], in *In, describe func(Out) sheet) *cobra.Command {
-	return printsJSON(cmd, func(cmd *cobra.Command) ([]byte, error) {
+	printsJSON(cmd, func(cmd *cobra.Command) ([]byte, error) {
 		client, err := connect(cmd)
 		if err != nil {
 			return nil, err
 		}
+		defer client.Close()
 		return op.CallJSON(cmd.Context(), client, *in)
 	}, describe)
+	if op.Changes {
+		return cmd
+	}
+	return watchable(cmd)
 }
 
 // prints is calls for a command that works out its result in some other way.
@@ -121,7 +135,7 @@ func printsJSON[Out any](cmd *cobra.Command, result func(*cobra.Command) ([]byte
 		if format == "csv" {
 			return describe(out).writeCSV(cmd.OutOrStdout())
 		}
-		return describe(out).writeTable(cmd.OutOrStdout(), cmd.ErrOrStderr())
+		return describe(out).writeTable(cmd.OutOrStdout(), screenOf(cmd.OutOrStdout()), cmd.ErrOrStderr())
 	}
 	return cmd
 }

@@ -38,7 +38,7 @@ func historySheet(points []api.Point) sheet {
 		like = points[0]
 	}
 	measures, peaks := slices.Sorted(maps.Keys(like.Use)), slices.Sorted(maps.Keys(like.Peak))
-	return list(points, func(p api.Point) []field {
+	s := list(points, func(p api.Point) []field {
 		fields := []field{{"TIME", "time", moment(p.Time)}}
 		if like.Load != nil {
 			fields = append(fields, loadFields(valueOf(p.Load), "", "")...)
@@ -57,6 +57,30 @@ func historySheet(points []api.Point) sheet {
 		}
 		return fields
 	}).orNote("Nothing was recorded in that period.")
+	if len(points) < 2 {
+		return s
+	}
+	series := func(value func(api.Point) *float64) (values []*float64) {
+		for _, p := range points {
+			values = append(values, value(p))
+		}
+		return values
+	}
+	for d := range load.Dimensions {
+		s.trends = append(s.trends, trend{dimensionTitles[d], series(func(p api.Point) *float64 {
+			if ratio, known := valueOf(p.Load).Get(d); known {
+				return &ratio
+			}
+			return nil
+		}), percent, 1})
+	}
+	for _, name := range measures {
+		s.trends = append(s.trends, trend{
+			title: measureField(name, nil).title, values: series(func(p api.Point) *float64 { return p.Use[name] }),
+			format: func(v float64) cell { return measureField(name, &v).cell },
+		})
+	}
+	return s
 }
 
 func valueOf(l *load.Load) load.Load {

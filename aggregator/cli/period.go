@@ -86,7 +86,9 @@ func addReportPeriod(cmd *cobra.Command, p *api.Period) {
 const minutes = "2006-01-02 15:04"
 
 // inZone shows a time in the zone that it came in.
-func inZone(t time.Time) cell { return cell{t.Format(minutes), t.Format(time.RFC3339Nano)} }
+func inZone(t time.Time) cell {
+	return cell{shown: t.Format(minutes), exact: t.Format(time.RFC3339Nano)}
+}
 
 // dateFields gives CSV the period of a row, and a table its start if the rows are steps.
 func dateFields(d api.Dates, stepped bool) []field {

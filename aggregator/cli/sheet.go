@@ -1,15 +1,9 @@
 package cli
 
 import (
-	"bufio"
 	"encoding/csv"
-	"fmt"
 	"io"
 	"slices"
-	"strings"
-	"text/tabwriter"
-
-	"github.com/fleetload/fleetload/shared/program"
 )
 
 // sheet describes a result once, for both tables and CSV.
@@ -19,6 +13,7 @@ type sheet struct {
 	upright bool      // As a table, the one row is a list of names and values.
 	alone   string    // If set, it is printed in place of a table.
 	heading string    // Shown above a table.
+	trends  []trend   // Drawn beneath a table.
 	notes   []string  // Shown beneath a table.
 }
 
@@ -50,46 +45,6 @@ func (s sheet) orNote(note string) sheet {
 		s.notes = append(s.notes, note)
 	}
 	return s
-}
-
-func (s sheet) writeTable(out, notes io.Writer) error {
-	buffered := bufio.NewWriter(out)
-	w := tabwriter.NewWriter(buffered, 0, 0, 2, ' ', 0)
-	line := func(row []field, text func(field) string) {
-		var cells []string
-		for _, f := range row {
-			if f.title != "" {
-				cells = append(cells, program.Printable(text(f)))
-			}
-		}
-		fmt.Fprintln(w, strings.Join(cells, "\t"))
-	}
-	if s.heading != "" {
-		fmt.Fprintln(buffered, program.Printable(s.heading))
-	}
-	switch {
-	case s.alone != "":
-		fmt.Fprintln(w, s.alone)
-	case s.upright:
-		for _, f := range s.rows[0] {
-			if f.title != "" {
-				fmt.Fprintf(w, "%s\t%s\n", f.title, program.Printable(f.shown))
-			}
-		}
-	default:
-		line(s.blank, func(f field) string { return f.title })
-		for _, row := range s.rows {
-			line(row, func(f field) string { return f.shown })
-		}
-	}
-	_ = w.Flush() // The buffer keeps the first error.
-	if err := buffered.Flush(); err != nil {
-		return err
-	}
-	for _, note := range s.notes {
-		fmt.Fprintln(notes, program.Printable(note))
-	}
-	return nil
 }
 
 func (s sheet) writeCSV(out io.Writer) error {

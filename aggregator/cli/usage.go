@@ -42,7 +42,7 @@ func hours(name resource.Name, seconds api.Decimal) cell {
 	if name.InBytes() {
 		h /= 1 << 30
 	}
-	return plain(h)
+	return plain(h).shownAs(fmt.Sprintf("%.2f", h))
 }
 
 func hoursKey(prefix string, name resource.Name) string {
