@@ -23,16 +23,22 @@ await() {
     sleep 0.2
   done
 }
-# A node's CPU load is known from its second snapshot.
+# A node's CPU load is known from its second snapshot, and the simulator polls once its past is sent.
 measured() {
-  local status
-  status=$(fleetload status)
-  [[ $status == *"% cpu"* && ($mode == run || $status == *"which 0 silent"*) ]]
+  if [ "$mode" = run ]; then
+    [[ $(fleetload status) == *"% cpu"* ]]
+  else
+    [[ $(fleetload status --format json) == *'"scheduler": "simulated"'* ]]
+  fi
 }
 
-[ "$mode" = run ] || rm -rf "$dir"
+settings=()
+if [ "$mode" = demo ]; then
+  rm -rf "$dir"
+  settings=(--config e2e/sim/settings.yaml)
+fi
 mkdir -p "$dir"
-bin/fleetload serve --data-dir "$dir/data" --log-level warn &
+bin/fleetload serve --data-dir "$dir/data" --log-level warn "${settings[@]}" &
 pids+=($!)
 await fleetload status
 
@@ -41,6 +47,7 @@ if [ "$mode" = run ]; then
     (umask 077 && fleetload token create --role agent --note 'make run' >"$dir/agent.token")
   bin/fleetload-agent run --token-file "$dir/agent.token" --state-dir "$dir/agent" --interval 2s --log-level warn &
 else
+  echo "Simulating a day of a made-up cluster..." >&2
   bin/fleetload-simulate --token-file "$dir/data/admin.token" &
 fi
 pids+=($!)
@@ -48,13 +55,16 @@ await measured
 
 echo
 if [ "$mode" = run ]; then fleetload nodes; else fleetload status; fi
+reader=$(fleetload token create --role reader --expires 24h --note "make $mode")
 cat <<EOT
 
-Running. Ctrl-C stops it. In another terminal, from this folder:
+Running. Ctrl-C stops it. Open the page with this link, which signs you in for a day:
+
+  http://${FLEETLOAD_HTTP:-127.0.0.1:9471}/#token=$reader
+
+Or in another terminal, from this folder:
 
   export FLEETLOAD_DATA_DIR=$dir/data
-  bin/fleetload status        # also: nodes, gpus, jobs, queues, history, peak
-
-The same over HTTP, at http://${FLEETLOAD_HTTP:-127.0.0.1:9471}/api/v1/status, with the token in $dir/data/admin.token.
+  bin/fleetload status        # also: nodes, gpus, jobs, queues, usage, idle, advise, estimate
 EOT
 wait -n

@@ -19,6 +19,8 @@ type Fleet struct {
 	Sent func(node string, s *snapshot.Snapshot)
 	// Hurry makes Step ask for no receipts, and so never wait for the aggregator. The caller must Settle.
 	Hurry bool
+	// Off, if set, says when a node takes no snapshots.
+	Off func(node int, at time.Time) bool
 
 	interval time.Duration
 	steps    int
@@ -46,6 +48,14 @@ func (f *Fleet) Close() {
 	}
 }
 
+// SetInterval changes how often the nodes report.
+func (f *Fleet) SetInterval(interval time.Duration) {
+	f.interval = interval
+	for _, n := range f.Nodes {
+		n.agent.Interval = interval
+	}
+}
+
 // Step sends each node's snapshot for the interval that starts at a time. The
 // nodes are spread evenly over it, and any whose moment is still to come waits
 // for it. As real agents do, each asks for a receipt every two minutes.
@@ -60,6 +70,10 @@ func (f *Fleet) Step(ctx context.Context, start time.Time) error {
 				return ctx.Err()
 			case <-time.After(wait):
 			}
+		}
+		if f.Off != nil && f.Off(i, at) {
+			n.time = at.UnixMilli()
+			continue
 		}
 		s := n.Next(at)
 		if f.Sent != nil {

@@ -1,5 +1,6 @@
 // Package sim is a simulated fleet. Its nodes have noisy counters, GPUs and jobs
 // that come and go, and each speaks the real protocol on its own connection.
+// A Scheduler can take the nodes over, and reports records as a source does.
 //
 // The same seed gives the same readings. Every snapshot is marked as simulated.
 package sim
@@ -53,6 +54,8 @@ type Node struct {
 	gpus   []snapshot.Item
 	jobs   []*job // One for each slot, or nil.
 	number int    // Of the last job.
+	// Under a scheduler it has no jobs of its own, but a task, or nil, for each GPU.
+	tasks []*task
 }
 
 // NewNode returns the i'th node of a fleet.
@@ -98,7 +101,11 @@ func (n *Node) Next(at time.Time) *snapshot.Snapshot {
 	stamp.Set(snapshot.StampSpoolDropped, 0)
 	stamp.Set(snapshot.StampSpoolDamaged, 0)
 
-	jobs, cores, used := n.stepJobs(span)
+	work := n.stepJobs
+	if n.tasks != nil {
+		work = n.stepTasks
+	}
+	jobs, cores, used := work(span)
 	n.stepHost(float64(span), cores, used)
 	items := slices.Concat([]snapshot.Item{stamp, n.host}, n.disks, n.gpus, jobs, collectors)
 	return snapshot.New(snapshot.Header{Run: n.Run, Seq: n.seq, Time: now}, n.agent, items)

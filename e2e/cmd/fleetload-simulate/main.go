@@ -1,8 +1,7 @@
-// Fleetload-simulate sends a simulated fleet's snapshots to an aggregator.
+// Fleetload-simulate sends a simulated cluster's snapshots and records to an aggregator.
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -15,29 +14,21 @@ import (
 	"github.com/fleetload/fleetload/shared/token"
 )
 
+// The past is sent in long steps, so that a day of it takes seconds.
+const pastInterval, liveInterval = 3 * time.Minute, 5 * time.Second
+
 func main() {
-	shape := sim.Shape{Seed: 1, JobTime: time.Hour, Interval: 10 * time.Second}
-	past := program.Duration(15 * time.Minute)
-	cmd := &cobra.Command{Use: "fleetload-simulate", Short: "Send a simulated fleet's snapshots to an aggregator", Args: cobra.NoArgs}
+	past := program.Duration(26 * time.Hour)
+	cmd := &cobra.Command{Use: "fleetload-simulate", Short: "Send a simulated cluster's snapshots and records to an aggregator", Args: cobra.NoArgs}
 	flags := cmd.Flags()
-	tokenFile := flags.String("token-file", "", "`FILE` that holds an agent's token")
-	nodes := flags.Uint("nodes", 100, "how many nodes")
-	gpus := flags.Uint8("gpus", 8, "how many GPUs on each")
+	tokenFile := flags.String("token-file", "", "`FILE` that holds an admin's token")
+	nodes := flags.Uint("nodes", 24, "how many nodes, each with eight GPUs")
 	flags.Var(&past, "past", "how much history to send first")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		t, err := token.ReadFile(*tokenFile)
-		if err != nil {
-			return err
-		}
-		shape.GPUs, shape.Slots = int(*gpus), max(int(*gpus)/2, 1)
-		fleet, err := sim.Connect(t, shape, int(*nodes))
-		if err != nil {
-			return err
-		}
-		defer fleet.Close()
-		for at := time.Now().Add(-time.Duration(past)); err == nil; at = at.Add(shape.Interval) {
-			err = cmp.Or(cmd.Context().Err(), fleet.Step(cmd.Context(), at))
+		if err == nil {
+			err = simulate(cmd.Context(), t, int(*nodes), time.Duration(past).Round(pastInterval))
 		}
 		if errors.Is(err, context.Canceled) {
 			return nil
@@ -45,4 +36,22 @@ func main() {
 		return err
 	}
 	os.Exit(program.Main(cmd))
+}
+
+func simulate(ctx context.Context, t token.Token, nodes int, past time.Duration) error {
+	now := time.Now()
+	demo, err := sim.StartDemo(t, nodes, now.Add(-past))
+	if err != nil {
+		return err
+	}
+	defer demo.Close()
+	// One node has a gap in its history, and another has gone silent.
+	demo.Off = func(node int, at time.Time) bool {
+		ago := now.Sub(at)
+		return node == 2 && ago > 3*time.Hour && ago < 4*time.Hour || node == 11 && ago < 50*time.Minute
+	}
+	if err := demo.Replay(ctx, now, pastInterval); err != nil {
+		return err
+	}
+	return demo.Live(ctx, liveInterval)
 }
