@@ -92,6 +92,7 @@ linters:
         state:
           files:
             - "${base-path}/aggregator/accounts/**"
+            - "${base-path}/aggregator/advisor/**"
             - "${base-path}/aggregator/auth/**"
             - "${base-path}/aggregator/meter/**"
             - "${base-path}/aggregator/wire/**"

@@ -27,7 +27,7 @@ func adviseCommands() []*cobra.Command {
 	config := cmd.Flags().String("config", "", "with --samples, the YAML `FILE` that has the flavors and pools")
 	samples := cmd.Flags().String("samples", "", "advise on a CSV `FILE` with the header time,node,cpu,memory,disk,gpu,gpu_memory, and ask no aggregator")
 	cmd.AddCommand(adviceHistoryCommand())
-	return []*cobra.Command{prints(cmd, func(cmd *cobra.Command) ([]sizing.Advice, error) {
+	return []*cobra.Command{watchable(prints(cmd, func(cmd *cobra.Command) ([]sizing.Advice, error) {
 		switch {
 		case *config != "" && *samples != "":
 			return adviseOnFile(in.Pool, *config, *samples)
@@ -41,7 +41,7 @@ func adviseCommands() []*cobra.Command {
 			return nil, err
 		}
 		return api.Advise.Call(cmd.Context(), client, in)
-	}, describeAdvice)}
+	}, describeAdvice))}
 }
 
 func adviseOnFile(name, config, samples string) ([]sizing.Advice, error) {
@@ -115,7 +115,12 @@ func costChange(a *sizing.Advice) cell {
 
 func adviceHistoryCommand() *cobra.Command {
 	var in api.AdviseInput
-	cmd := &cobra.Command{Use: "history POOL", Short: "List a pool's decisions and scaling events", Args: requiredArgument(&in.Pool)}
+	cmd := &cobra.Command{
+		Use:     "history POOL",
+		Short:   "List a pool's decisions and scaling events",
+		Example: "  fleetload advise history inference",
+		Args:    requiredArgument(&in.Pool),
+	}
 	return calls(cmd, api.GetAdviceHistory, &in, func(past advisor.Past) sheet {
 		type entry struct {
 			time       time.Time
