@@ -122,6 +122,21 @@ func TestPlacementWorksFromWhatIsFree(t *testing.T) {
 	assert.Equal(t, "[n1] [] [n2]", r.place("web --count 1 --resources cpu=4"))
 }
 
+func TestPlacementByFlavor(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	writeFiles(t, dir, map[string]string{"settings.yaml": `flavors:
+  - {name: a2, cpu: 8, memory: 66Gi, gpu: 2, gpu_memory: 40Gi, gpu_model: A100, overhead: {memory: 2Gi}}
+  - {name: a1-large, cpu: 4, memory: 32Gi, gpu: 1, gpu_memory: 80Gi}
+  - {name: t1, cpu: 4, memory: 16Gi, gpu: 1, gpu_model: T4}
+`})
+	r := newPlaceRig(t, 1, "--config", dir+"/settings.yaml")
+	assert.Equal(t, "[n1] [] []", r.place("web --count 1 --flavor a2"))
+	assert.Equal(t, "[] [] [] 1 short: capacity, failed", r.place("web --count 1 --flavor a1-large"))
+	assert.Equal(t, "[] [] [] 1 short: capacity, failed", r.place("web --count 1 --flavor t1"))
+	assert.Contains(t, harness.Failure(t, r.Command("place", "web", "--count", "1", "--flavor", "h8")), "choose from a2, a1-large, t1")
+}
+
 func TestAFlaggedNodeIsLeft(t *testing.T) {
 	t.Parallel()
 	r := newPlaceRig(t, 2)

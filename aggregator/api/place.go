@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/fleetload/fleetload/aggregator/accounts"
 	"github.com/fleetload/fleetload/aggregator/auth"
 	"github.com/fleetload/fleetload/aggregator/placement"
+	"github.com/fleetload/fleetload/aggregator/sizing"
 	"github.com/fleetload/fleetload/shared/record"
 	"github.com/fleetload/fleetload/shared/resource"
 )
@@ -29,6 +31,7 @@ type PlaceInput struct {
 
 	Count     *int   `json:"count,omitempty"`     // 0 releases every member.
 	Resources string `json:"resources,omitempty"` // Of each member, such as cpu=8,memory=32Gi.
+	Flavor    string `json:"flavor,omitempty"`    // In place of resources.
 	Groups    int    `json:"groups,omitempty"`
 	Exclusive bool   `json:"exclusive,omitempty"`
 	NoResize  bool   `json:"no_resize,omitempty"`
@@ -122,8 +125,14 @@ func (s *Service) placeRequest(in *PlaceInput) (r placement.Request, err error) 
 		return r, invalid("%.70q is not a placement's name: start with a letter, and use up to 63 letters, digits, dots, dashes and underscores", in.Name)
 	case (in.Count == nil) == (in.Type == ""):
 		return r, invalid("give either a count with resources, or a type; a count of 0 releases the placement")
+	case in.Resources != "" && in.Flavor != "":
+		return r, invalid("give either resources or a flavor, not both")
 	case in.Resources != "":
 		r.Resources, err = resource.ParseVector(in.Resources)
+	case in.Flavor != "":
+		var f sizing.Flavor
+		f, err = s.Advice.Flavor(in.Flavor)
+		r.Resources, in.GPUModel = f.Size.Resources().Less(f.Overhead.Resources()), cmp.Or(in.GPUModel, f.GPUModel)
 	}
 	if in.Count != nil {
 		r.Count = *in.Count

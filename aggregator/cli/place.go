@@ -58,6 +58,7 @@ func placeCommand() *cobra.Command {
 func addPlaceFlags(cmd *cobra.Command, in *api.PlaceInput) {
 	flags := cmd.Flags()
 	flags.StringVar(&in.Resources, "resources", "", "what each member needs: a `LIST` such as cpu=8,memory=32Gi,gpu=1")
+	flags.StringVar(&in.Flavor, "flavor", "", "take the resources and GPU model from this `FLAVOR` of the aggregator's settings")
 	flags.IntVar(&in.Groups, "groups", 1, "split the members into this `NUMBER` of equal groups")
 	flags.BoolVar(&in.Exclusive, "exclusive", false, "share no node with another owner")
 	flags.BoolVar(&in.NoResize, "no-resize", false, "replace members of another size, and never resize them in place")
