@@ -46,17 +46,22 @@ type Accounts struct {
 	tails   map[shelf]tail
 
 	mu        sync.RWMutex // Also held while a change is written, so that memory and the store are seen to agree.
+	revision  uint64       // Rises with each write.
 	accounts  []*account   // By number. Only appended to.
 	earliest  int64        // No entry is older.
 	latest    int64        // When the last change arrived.
 	owners    ledger.Tallies
 	hosts     directory
 	open      map[string][]*OpenRun // By id.
+	openRuns  func() []*OpenRun     // Called under the lock.
+	openJobs  func() []openJob
 	queues    map[ledger.Owner]record.Queue
 	settings  Settings
 	sources   map[string]Source // By cluster.
 	imports   map[uint64]Import
 	decisions map[Decision]int64
+
+	recent sync.Map // The last *Host made for each agent.
 }
 
 // account is an interned ledger.Account. Entries store its number.
@@ -74,6 +79,7 @@ func Open(s *store.Store, m *meter.Meter, f *fleet.Fleet, settings Settings, now
 		owners: ledger.Tallies{}, hosts: directory{}, open: map[string][]*OpenRun{},
 		queues: map[ledger.Owner]record.Queue{}, sources: map[string]Source{}, imports: map[uint64]Import{}, decisions: map[Decision]int64{},
 	}
+	a.listOpen()
 	r := s.Read()
 	defer r.Close()
 	for _, load := range []func(*store.Reader) error{

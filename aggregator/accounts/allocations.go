@@ -13,47 +13,6 @@ import (
 	"github.com/fleetload/fleetload/shared/record"
 )
 
-// OpenRun is a run that has not ended. Its entries are in memory and on no shelf. It does not change.
-type OpenRun struct {
-	ledger.Run
-	postings []posting
-	live     bool // Not known from imports alone.
-}
-
-// Entry returns what the run holds or waits for now.
-func (o *OpenRun) Entry() *ledger.Entry { return &o.postings[len(o.postings)-1].Entry }
-
-func (a *Accounts) loadOpen(r *store.Reader) error {
-	t := &txn{Accounts: a} // It finds every account, since they were stored with the records.
-	return r.Scan(store.OpenAllocations.Key(""), nil, func(key, _ []byte) error {
-		id := string(key[1:])
-		s, err := readStatements(r, store.Allocations.Key(id))
-		if err != nil {
-			return err
-		}
-		runs, err := s.runs(id)
-		a.setOpen(id, t.imply(runs, s.isLive()).open)
-		return err
-	})
-}
-
-func (a *Accounts) setOpen(id string, runs []*OpenRun) {
-	post := func(runs []*OpenRun, sign int64) {
-		for _, run := range runs {
-			for _, p := range run.postings {
-				p.sign = sign
-				a.post(&p)
-			}
-			a.hosts.place(run, sign)
-		}
-	}
-	post(a.open[id], -1)
-	post(runs, 1)
-	if delete(a.open, id); len(runs) > 0 {
-		a.open[id] = runs
-	}
-}
-
 func (t *txn) addAllocations() error {
 	records := make([]*record.Allocation, len(t.change.Records.Allocations))
 	for i := range records {

@@ -153,6 +153,7 @@ func (t *txn) commit() error {
 		return err
 	}
 	t.accounts, t.latest = append(t.accounts, fresh...), t.change.Arrived.UnixMilli()
+	t.revision++
 	maps.Copy(t.numbers, t.fresh)
 	maps.Copy(t.tails, tails)
 	for i := range t.postings {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/fleetload/fleetload/aggregator/fleet"
 	"github.com/fleetload/fleetload/aggregator/ledger"
@@ -26,6 +27,14 @@ type Host struct {
 
 	// The scheduler's figure for each resource, or else the agent's.
 	Capacity resource.Vector
+
+	own      []*host
+	revision uint64 // Of the ledger when it was made,
+	made     int64  // and the time.
+	holdings struct {
+		sync.Once
+		all []ledger.Holding
+	}
 }
 
 // Labels returns the agent's labels laid over the scheduler's. The caller must not change them.
@@ -67,24 +76,35 @@ func (h *Host) Usable() bool {
 	return !h.Decommissioned && h.Agent != nil && !h.Silent()
 }
 
-// Allocated returns what is held on the host, or nil if nothing can tell.
+// blind reports whether nothing can tell what is held on the host.
+func (h *Host) blind() bool {
+	return h.Record == nil && h.Agent != nil && (h.Silent() || len(h.Agent.Running) == 0 && !h.Agent.Latest.ListsAllWorkloads()) && h.Tally.Holding() == 0
+}
+
+// Allocated returns what is held on the host, or nil if that is unknown.
 func (h *Host) Allocated() resource.Vector {
-	blind := h.Agent != nil && (h.Silent() || len(h.Agent.Running) == 0 && !h.Agent.Latest.ListsAllWorkloads())
-	if blind && h.Record == nil && len(h.Runs) == 0 {
+	if h.blind() {
 		return nil
 	}
-	return h.Tally.Allocated.NonZero().Over(h.Capacity)
+	held := make(resource.Vector, len(h.Capacity))
+	for name := range h.Capacity {
+		held[name] = 0
+	}
+	h.Tally.Allocated.AddTo(held)
+	return held
 }
 
 // Available returns the capacity that is neither held nor reserved, or nil if
 // that is unknown. What is overcommitted is negative.
 func (h *Host) Available() resource.Vector {
-	if h.Allocated() == nil {
+	if h.blind() {
 		return nil
 	}
-	taken := h.Tally.Allocated.Vector()
-	taken.Add(h.Tally.Reserved.Vector())
-	return h.Capacity.Less(taken)
+	left := make(resource.Vector, len(h.Capacity))
+	for name, amount := range h.Capacity {
+		left[name] = resource.Sum(amount, -resource.Sum(h.Tally.Allocated.Of(name), h.Tally.Reserved.Of(name)))
+	}
+	return left
 }
 
 // JobsRunning counts the jobs that hold anything on the host.
@@ -101,5 +121,6 @@ func (h *Host) JobsRunning() int {
 
 // Holdings says who has each GPU in the latest snapshot of the host's agent.
 func (h *Host) Holdings() []ledger.Holding {
-	return ledger.Holdings(h.Agent.Latest, h.Claims, h.Unclaimed)
+	h.holdings.Do(func() { h.holdings.all = ledger.Holdings(h.Agent.Latest, h.Claims, h.Unclaimed) })
+	return h.holdings.all
 }

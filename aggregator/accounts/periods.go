@@ -3,7 +3,6 @@ package accounts
 import (
 	"cmp"
 	"context"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -26,8 +25,8 @@ func (a *Accounts) view(span ledger.Span, now int64) *view {
 	a.mu.RLock()
 	defer a.mu.RUnlock()
 	v := &view{Reader: a.store.Read(), accounts: a.accounts}
-	for run := range a.openRuns {
-		if run.Span().From < span.To {
+	for _, run := range a.openRuns() {
+		if run.postings[0].Queued < span.To {
 			v.open, v.confirmed = append(v.open, run), append(v.confirmed, a.confirmed(run, now))
 		}
 	}
@@ -36,10 +35,12 @@ func (a *Accounts) view(span ledger.Span, now int64) *view {
 
 // scan passes each posting that touches a span to one of some workers, with the time until which it is confirmed.
 func (v *view) scan(ctx context.Context, span ledger.Span, workers ...func(p *posting, confirmed int64)) error {
+	copied := new(posting)
 	for i, run := range v.open {
-		for _, p := range run.postings {
-			if p.Touches(span) {
-				workers[0](&p, v.confirmed[i])
+		for j := range run.postings {
+			if run.postings[j].Touches(span) {
+				*copied = run.postings[j]
+				workers[0](copied, v.confirmed[i])
 			}
 		}
 	}
@@ -166,5 +167,3 @@ func (all machines) find(name, cluster string) (found *fleet.Machine) {
 	}
 	return found
 }
-
-func workerCount() int { return min(runtime.GOMAXPROCS(0), 8) }

@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/fleetload/fleetload/aggregator/fleet"
 	"github.com/fleetload/fleetload/aggregator/ledger"
-	"github.com/fleetload/fleetload/aggregator/load"
+	"github.com/fleetload/fleetload/aggregator/parallel"
 	"github.com/fleetload/fleetload/shared/record"
 	"github.com/fleetload/fleetload/shared/resource"
 )
@@ -17,31 +18,33 @@ import (
 // With a name, it returns that node alone, if anything has ever named it.
 func (a *Accounts) Hosts(now time.Time, name string) []*Host {
 	if name == "" {
-		return a.HostsOf(now, a.fleet.Nodes(now, nil), func(h *Host) bool { return h.Record != nil || len(h.Runs) > 0 })
+		all := a.HostsOf(now, a.fleet.Nodes(now, nil), func(string) bool { return true })
+		return slices.DeleteFunc(all, func(h *Host) bool { return h.Agent == nil && h.Record == nil && len(h.Runs) == 0 })
 	}
-	named := func(other string) bool { return firstLabel(other) == firstLabel(name) && sameNode(other, name) }
-	return a.HostsOf(now, a.fleet.Nodes(now, func(n *fleet.Node) bool { return named(n.Name) }), func(h *Host) bool { return named(h.Name) })
+	label := firstLabel(name)
+	named := func(other string) bool {
+		return strings.HasPrefix(other, label) && firstLabel(other) == label && sameNode(other, name)
+	}
+	return a.HostsOf(now, a.fleet.Nodes(now, func(n *fleet.Node) bool { return named(n.Name) }), named)
 }
 
 // HostsOf returns the hosts of some agents, and those with no agent among them that others chooses, which may be nil.
-func (a *Accounts) HostsOf(now time.Time, agents []fleet.Node, others func(*Host) bool) []*Host {
+func (a *Accounts) HostsOf(now time.Time, agents []fleet.Node, others func(name string) bool) []*Host {
 	a.mu.RLock()
 	defer a.mu.RUnlock()
-	hosts, joined := make([]*Host, len(agents)), map[*host]bool{}
-	for i := range agents {
-		n := &agents[i]
-		hosts[i] = &Host{Name: n.Name, Cluster: n.Latest.Labels[ledger.ClusterLabel], Agent: n, Capacity: load.Capacity(n.Latest)}
-		own := a.hostsOf(n.Name, hosts[i].Cluster)
-		for _, h := range own {
-			joined[h] = true
-		}
-		a.describe(hosts[i], own, now.UnixMilli())
-	}
+	hosts := make([]*Host, len(agents))
+	parallel.Each(len(agents), func(i int) { hosts[i] = a.hostOf(&agents[i], now.UnixMilli()) })
 	if others == nil {
 		return hosts
 	}
+	joined := make(map[*host]bool, len(hosts))
+	for _, h := range hosts {
+		for _, own := range h.own {
+			joined[own] = true
+		}
+	}
 	for h := range a.hosts.all {
-		if joined[h] {
+		if joined[h] || !others(h.name) {
 			continue
 		}
 		// Records with no cluster speak of the same node as those with one.
@@ -53,12 +56,31 @@ func (a *Accounts) HostsOf(now time.Time, agents []fleet.Node, others func(*Host
 			joined[other] = true
 		}
 		one := &Host{Name: h.name, Cluster: h.cluster, Capacity: resource.Vector{}}
-		if a.describe(one, own, now.UnixMilli()); others(one) {
-			hosts = append(hosts, one)
-		}
+		a.describe(one, own, now.UnixMilli())
+		hosts = append(hosts, one)
+	}
+	if len(hosts) == len(agents) {
+		return hosts
 	}
 	slices.SortFunc(hosts, func(x, y *Host) int { return cmp.Or(cmp.Compare(x.Name, y.Name), cmp.Compare(x.Cluster, y.Cluster)) })
 	return hosts
+}
+
+// A host also changes with time alone, as claims lapse and sources go quiet.
+const hostLifetime = 10_000
+
+// hostOf returns an agent's host, which it keeps until the agent or the ledger changes. The caller holds the lock.
+func (a *Accounts) hostOf(n *fleet.Node, now int64) *Host {
+	if kept, ok := a.recent.Load(n.Name); ok {
+		if h := kept.(*Host); *h.Agent == *n && h.revision == a.revision && h.made <= now && now < h.made+hostLifetime {
+			return h
+		}
+	}
+	h := &Host{Name: n.Name, Cluster: n.Latest.Labels[ledger.ClusterLabel], Agent: new(*n), Capacity: n.Capacity, revision: a.revision, made: now}
+	h.own = a.hostsOf(n.Name, h.Cluster)
+	a.describe(h, h.own, now)
+	a.recent.Store(n.Name, h)
+	return h
 }
 
 func (a *Accounts) describe(out *Host, own []*host, now int64) {
@@ -78,6 +100,7 @@ func (a *Accounts) describe(out *Host, own []*host, now int64) {
 		}
 	}
 	if out.Record != nil {
+		out.Capacity = maps.Clone(out.Capacity)
 		maps.Copy(out.Capacity, out.Record.Capacity)
 	}
 	if out.Agent == nil {
@@ -100,18 +123,18 @@ func (a *Accounts) describe(out *Host, own []*host, now int64) {
 	}
 }
 
-// Open returns the runs that have not ended, in no order.
+// Open returns the runs that have not ended, in no order. The caller must not change the slice.
 func (a *Accounts) Open() []*OpenRun {
 	a.mu.RLock()
 	defer a.mu.RUnlock()
-	return slices.AppendSeq(make([]*OpenRun, 0, len(a.open)), a.openRuns)
+	return a.openRuns()
 }
 
 // Unconfirmed returns the open runs whose source is quiet and whose workload no agent sees.
 func (a *Accounts) Unconfirmed(now time.Time) map[*OpenRun]bool {
 	quiet := map[*OpenRun]bool{}
 	a.mu.RLock()
-	for run := range a.openRuns {
+	for _, run := range a.openRuns() {
 		if !run.State.Waits() && a.confirmed(run, now.UnixMilli()) != ledger.Open {
 			quiet[run] = true
 		}
@@ -133,7 +156,7 @@ func (a *Accounts) Unconfirmed(now time.Time) map[*OpenRun]bool {
 // Queues returns the queue tree within a scope, given all the hosts.
 func (a *Accounts) Queues(hosts []*Host, scope ledger.Scope, now time.Time) []*ledger.Queue {
 	a.mu.RLock()
-	open, limits := slices.AppendSeq(make([]*OpenRun, 0, len(a.open)), a.openRuns), a.limits()
+	open, jobs, limits := a.openRuns(), a.openJobs(), a.limits()
 	tallies, homes := ledger.Tallies{}, ledger.NewHomes(limits)
 	// Owners are told apart only as far as the scope needs, since there may be very many.
 	tallyOf := func(o ledger.Owner) *ledger.Tally {
@@ -167,16 +190,17 @@ func (a *Accounts) Queues(hosts []*Host, scope ledger.Scope, now time.Time) []*l
 		}
 	}
 	var nowhere ledger.Totals
-	jobs := make(map[jobKey]ledger.OpenJob, len(open))
+	counted := map[*ledger.Account]*ledger.Tally{}
 	for _, run := range open {
-		e, key := run.Entry(), jobKey{run.Job, run.Cluster}
-		jobs[key] = jobs[key].With(&run.Run)
-		if len(e.Places) == 0 && e.State != record.Pending && !e.Is(ledger.Opportunistic) && scope.AllUsers().Has(e.Account.Owner) {
+		if e := run.Entry(); len(e.Places) == 0 && e.State != record.Pending && !e.Is(ledger.Opportunistic) && scope.AllUsers().Has(e.Account.Owner) {
 			nowhere.Add(&e.Resources, 1)
 		}
 	}
 	for _, j := range jobs {
-		j.Post(tallyOf(j.Owner()), now.UnixMilli())
+		if counted[j.account] == nil {
+			counted[j.account] = tallyOf(j.account.Owner)
+		}
+		j.Post(counted[j.account], now.UnixMilli())
 	}
 	return ledger.Tree(tallies, active, limits, scope, free.Less(nowhere.Vector()))
 }

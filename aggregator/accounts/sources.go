@@ -112,7 +112,7 @@ func (a *Accounts) Resume(cluster string) (resume record.Resume) {
 	if s := a.sources[cluster]; s.Watermark > 0 {
 		resume.Watermark = time.UnixMilli(s.Watermark).UTC()
 	}
-	for run := range a.openRuns {
+	for _, run := range a.openRuns() {
 		if run.Cluster == cluster && run.Labels[PlacementLabel] == "" {
 			resume.Open.Allocations = append(resume.Open.Allocations, *run.Allocation)
 		}
@@ -130,16 +130,6 @@ func (a *Accounts) Resume(cluster string) (resume record.Resume) {
 		}
 	}
 	return resume
-}
-
-func (a *Accounts) openRuns(yield func(*OpenRun) bool) {
-	for _, runs := range a.open {
-		for _, run := range runs {
-			if !yield(run) {
-				return
-			}
-		}
-	}
 }
 
 func (d directory) all(yield func(*host) bool) {

@@ -3,6 +3,7 @@ package accounts
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"slices"
 	"time"
 
@@ -47,7 +48,7 @@ func Sum[K comparable](ctx context.Context, a *Accounts, q Query[K]) (map[K]Step
 	homes, group := a.Homes(), q.Group
 	q.Group = func(account *ledger.Account) (K, bool) { return group(homes.Move(account)) }
 	nodes := a.nodeFacts(q.NeedsModels)
-	adders, workers := make([]*adder[K], workerCount()), make([]func(*posting, int64), workerCount())
+	adders, workers := make([]*adder[K], runtime.GOMAXPROCS(0)), make([]func(*posting, int64), runtime.GOMAXPROCS(0))
 	for i := range adders {
 		adders[i] = &adder[K]{Query: q, nodeFacts: nodes, groups: map[K]Steps{}, byNumber: make([]Steps, len(v.accounts))}
 		workers[i] = adders[i].post

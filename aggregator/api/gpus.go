@@ -5,7 +5,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/fleetload/fleetload/aggregator/accounts"
 	"github.com/fleetload/fleetload/aggregator/fleet"
+	"github.com/fleetload/fleetload/aggregator/parallel"
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
 
@@ -18,25 +20,31 @@ type GPU struct {
 
 func (s *Service) gpus(_ context.Context, in Filter) ([]GPU, error) {
 	hosts, err := s.hosts(in)
-	rows := make([]GPU, 0, 8*len(hosts))
-	for _, h := range hosts {
-		if h.Agent == nil {
-			continue
+	hosts = slices.DeleteFunc(hosts, func(h *accounts.Host) bool { return h.Agent == nil })
+	starts := make([]int, len(hosts)+1)
+	for i, h := range hosts {
+		starts[i+1] = starts[i]
+		for range h.Agent.Latest.OfKind(snapshot.GPU) {
+			starts[i+1]++
 		}
-		first, holdings := len(rows), h.Holdings()
-		for i, r := range h.Agent.Latest.GPUReports() {
-			if h.Silent() {
-				r = snapshot.GPUReport{UUID: r.UUID, Model: r.Model, Index: r.Index, State: string(fleet.Silent), MemoryTotalBytes: r.MemoryTotalBytes}
-			}
-			row := GPU{h.Name, r, make([]Holder, len(holdings[i].Holders))}
-			for j, holder := range holdings[i].Holders {
-				row.Holders[j] = s.holder(&holder.Holder, holder.Inferred)
-			}
-			rows = append(rows, row)
-		}
-		slices.SortStableFunc(rows[first:], func(a, b GPU) int { return cmp.Compare(index(a.GPUReport), index(b.GPUReport)) })
 	}
+	rows := make([]GPU, starts[len(hosts)])
+	parallel.Each(len(hosts), func(i int) { s.describeGPUs(hosts[i], rows[starts[i]:starts[i+1]]) })
 	return rows, err
+}
+
+func (s *Service) describeGPUs(h *accounts.Host, rows []GPU) {
+	holdings := h.Holdings()
+	for i, r := range h.Agent.Latest.GPUReports() {
+		if h.Silent() {
+			r = snapshot.GPUReport{UUID: r.UUID, Model: r.Model, Index: r.Index, State: string(fleet.Silent), MemoryTotalBytes: r.MemoryTotalBytes}
+		}
+		rows[i] = GPU{h.Name, r, make([]Holder, len(holdings[i].Holders))}
+		for j := range holdings[i].Holders {
+			rows[i].Holders[j] = s.holder(&holdings[i].Holders[j].Holder, holdings[i].Holders[j].Inferred)
+		}
+	}
+	slices.SortStableFunc(rows, func(a, b GPU) int { return cmp.Compare(index(a.GPUReport), index(b.GPUReport)) })
 }
 
 func index(r snapshot.GPUReport) int64 {

@@ -3,8 +3,10 @@ package api
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/fleetload/fleetload/aggregator/ledger"
+	"github.com/fleetload/fleetload/aggregator/parallel"
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
 
@@ -32,10 +34,10 @@ func (j *job) span() ledger.Span {
 func (q *jobSearch) join(runs []ledger.Run, workloads []*ledger.Workload) (jobs []*job) {
 	type key struct{ place, name string }
 	type claim struct {
-		ledger.Entry
+		*ledger.Run
 		*job
 	}
-	byName, claims := make(map[key]*job, len(runs)), map[key][]claim{}
+	byName, claims := make(map[key]*job, len(runs)), make(map[key][]claim, len(workloads))
 	for i := range runs {
 		run := &runs[i]
 		j := byName[key{run.Cluster, run.Job}]
@@ -48,14 +50,14 @@ func (q *jobSearch) join(runs []ledger.Run, workloads []*ledger.Workload) (jobs 
 			agent := q.gauge.Agent(run.Nodes[n], run.Cluster)
 			_, id := snapshot.SplitWorkloadID(run.Workload)
 			for _, name := range slices.Compact([]string{run.ID, run.Job, cmp.Or(id, run.Job)}) {
-				claims[key{agent, name}] = append(claims[key{agent, name}], claim{run.Claim(), j})
+				claims[key{agent, name}] = append(claims[key{agent, name}], claim{run, j})
 			}
 		}
 	}
 	unclaimed := slices.DeleteFunc(workloads, func(w *ledger.Workload) bool {
 		_, id := snapshot.SplitWorkloadID(w.Workload)
 		for _, c := range claims[key{w.Node, id}] {
-			if c.Claims(w.Workload) && w.Span().Touches(c.Widen(ledger.ClaimSlack)) {
+			if e := c.Claim(); e.Claims(w.Workload) && w.Span().Touches(e.Widen(ledger.ClaimSlack)) {
 				c.workloads = append(c.workloads, w)
 				return true
 			}
@@ -87,16 +89,21 @@ func (q *jobSearch) rows(jobs []*job) []Job {
 	type timed struct {
 		*job
 		ledger.Span
+		name, place string
 	}
 	all := make([]timed, len(jobs))
 	for i, j := range jobs {
-		all[i] = timed{j, j.span()}
+		if all[i] = (timed{job: j, Span: j.span()}); len(j.runs) > 0 {
+			all[i].name, all[i].place = j.runs[0].Job, j.runs[0].Cluster
+		} else {
+			all[i].name, all[i].place = j.workloads[0].Workload, j.workloads[0].Node
+		}
 	}
 	byStart := func(a, b timed) int {
 		if a.From != b.From {
 			return cmp.Compare(a.From, b.From)
 		}
-		return cmp.Compare(a.name(), b.name())
+		return cmp.Or(strings.Compare(a.name, b.name), strings.Compare(a.place, b.place))
 	}
 	if 0 < q.Limit && q.Limit < len(all) {
 		slices.SortFunc(all, func(a, b timed) int { return cmp.Or(cmp.Compare(a.To, b.To), byStart(a, b)) })
@@ -104,15 +111,6 @@ func (q *jobSearch) rows(jobs []*job) []Job {
 	}
 	slices.SortFunc(all, byStart)
 	rows := make([]Job, len(all))
-	for i, j := range all {
-		rows[i] = q.row(j.job)
-	}
+	parallel.Each(len(all), func(i int) { rows[i] = q.row(all[i].job) })
 	return rows
-}
-
-func (j *job) name() string {
-	if len(j.runs) > 0 {
-		return j.runs[0].Job + "\x00" + j.runs[0].Cluster
-	}
-	return j.workloads[0].Workload + "\x00" + j.workloads[0].Node
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/fleetload/fleetload/aggregator/accounts"
 	"github.com/fleetload/fleetload/aggregator/fleet"
 	"github.com/fleetload/fleetload/aggregator/load"
+	"github.com/fleetload/fleetload/aggregator/parallel"
 	"github.com/fleetload/fleetload/shared/frame"
 	"github.com/fleetload/fleetload/shared/record"
 	"github.com/fleetload/fleetload/shared/resource"
@@ -63,9 +64,7 @@ func (s *Service) nodes(ctx context.Context, in NodesInput) ([]Node, error) {
 		return nil, err
 	}
 	rows, names := make([]Node, len(found)), make([]string, len(found))
-	for i, h := range found {
-		rows[i], names[i] = nodeRow(h), h.Name
-	}
+	parallel.Each(len(found), func(i int) { rows[i], names[i] = nodeRow(found[i]), found[i].Name })
 	if !in.Period.given() {
 		return rows, nil
 	}
@@ -95,7 +94,7 @@ func nodeRow(h *accounts.Host) Node {
 }
 
 func (row *Node) addAgent(n *fleet.Node) {
-	row.Status, row.LastSeen, row.Load = n.Status, utc(n.Latest.Time), n.Step.Sample().Load()
+	row.Status, row.LastSeen, row.Load = n.Status, utc(n.Latest.Time), n.Sample.Load()
 	row.Missing, row.Problems, row.Simulated = n.Missing, problems(n), n.Latest.Simulated
 	seen, busy, measured := 0, 0, 0
 	for _, gpu := range n.Latest.OfKind(snapshot.GPU) {

@@ -7,8 +7,10 @@
 package fleet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -41,8 +43,9 @@ type Fleet struct {
 	writing   sync.Mutex // Held to change anything, and enough to read by.
 	listening int64
 
-	mu    sync.RWMutex // Also held for each change, so that readers need not wait for a flush.
-	nodes map[string]*node
+	mu     sync.RWMutex // Also held for each change, so that readers need not wait for a flush.
+	nodes  map[string]*node
+	sorted []*node // By name.
 }
 
 // Open loads the nodes as they were last flushed.
@@ -51,6 +54,9 @@ func Open(s *store.Store, h *history.History, m *meter.Meter, rules ledger.Rules
 	var err error
 	if f.nodes, err = loadNodes(s); err != nil {
 		return nil, fmt.Errorf("load the nodes: %w", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.nodes)) {
+		f.sorted = append(f.sorted, f.nodes[name])
 	}
 	return f, nil
 }
@@ -139,7 +145,8 @@ func (f *Fleet) node(name string) (*node, error) {
 			return nil, fmt.Errorf("the aggregator already has %d nodes, which is the limit", MaxNodes)
 		}
 		n = &node{name: name}
-		f.nodes[name] = n
+		i, _ := slices.BinarySearchFunc(f.sorted, name, func(n *node, name string) int { return cmp.Compare(n.name, name) })
+		f.nodes[name], f.sorted = n, slices.Insert(f.sorted, i, n)
 	}
 	return n, nil
 }
@@ -180,11 +187,10 @@ func (f *Fleet) Flush() error {
 	f.writing.Lock()
 	defer f.writing.Unlock()
 	var names []string
-	for name, n := range f.nodes {
+	for _, n := range f.sorted {
 		if n.unflushed {
-			names = append(names, name)
+			names = append(names, n.name)
 		}
 	}
-	slices.Sort(names)
 	return f.history.Flush(names, companion{f})
 }

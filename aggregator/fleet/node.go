@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/fleetload/fleetload/aggregator/ledger"
 	"github.com/fleetload/fleetload/shared/receipt"
@@ -43,7 +44,8 @@ type node struct {
 	latest, previous *snapshot.Snapshot
 	lastDecoded      *snapshot.Snapshot
 	unflushed        bool
-	version          uint64 // Rises with each snapshot.
+	detail           atomic.Pointer[Detail] // Readers fill it in.
+	version          uint64                 // Rises with each snapshot.
 }
 
 func (n *node) run(id uint64) *run {
@@ -75,6 +77,7 @@ func (n *node) receive(h snapshot.Header) *run {
 		r.Received = slices.Delete(r.Received, oldest, oldest+1)
 	}
 	n.unflushed = true
+	n.version++
 	return r
 }
 
@@ -94,7 +97,6 @@ func (n *node) observe(s *snapshot.Snapshot, rules ledger.Rules) {
 	}
 	n.book.Observe(n.name, s, newest, rules)
 	n.countGPUs(s, newest)
-	n.version++
 }
 
 // before returns the snapshot just before s, if it is the latest or the other one given.

@@ -42,6 +42,7 @@ func (n *node) markStored() {
 	}
 	n.book.ForgetEnded()
 	n.finished = n.finishing
+	n.detail.Store(nil)
 	n.unflushed = false
 }
 

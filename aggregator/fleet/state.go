@@ -2,15 +2,16 @@ package fleet
 
 import (
 	"bytes"
-	"cmp"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/fleetload/fleetload/aggregator/ledger"
 	"github.com/fleetload/fleetload/aggregator/load"
+	"github.com/fleetload/fleetload/aggregator/parallel"
 	"github.com/fleetload/fleetload/aggregator/store"
 	"github.com/fleetload/fleetload/shared/frame"
+	"github.com/fleetload/fleetload/shared/resource"
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
 
@@ -24,19 +25,28 @@ const (
 	Silent Status = "silent"
 )
 
-// Node is a node's state at one moment. It does not change.
+// Node is a node's state at one moment. It does not change, and nor does anything that it points to.
 type Node struct {
 	Name    string
 	Status  Status
 	Version uint64 // With Status, changes whenever anything else does.
 	Latest  *snapshot.Snapshot
-	Missing uint64 // Snapshots that were taken and have not arrived.
+	*Detail
+}
 
+// Detail is the part of a node's state that takes work, and so is shared until the node changes.
+type Detail struct {
+	Missing  uint64 // Snapshots that were taken and have not arrived.
+	Capacity resource.Vector
 	Finished []ledger.Finished
 
 	// These are empty while the node is silent.
 	Step    load.Step
+	Sample  load.Sample
 	Running []ledger.Workload
+
+	version uint64
+	silent  bool
 }
 
 func (n *node) status(now int64) Status {
@@ -51,70 +61,80 @@ func (n *node) status(now int64) Status {
 }
 
 // Nodes returns, by name, the nodes that have sent a snapshot. If want is not
-// nil it chooses among them, seeing only Name, Status, Version and Latest.
+// nil it chooses among them, and sees no Detail.
 func (f *Fleet) Nodes(now time.Time, want func(*Node) bool) []Node {
 	f.mu.RLock()
+	defer f.mu.RUnlock()
 	var nodes []Node
+	var own []*node
 	var state Node
-	for _, n := range f.nodes {
+	for _, n := range f.sorted {
 		if n.latest == nil {
 			continue
 		}
 		state = Node{Name: n.name, Status: n.status(now.UnixMilli()), Version: n.version, Latest: n.latest}
 		if want == nil || want(&state) {
-			n.describe(&state)
-			nodes = append(nodes, state)
+			nodes, own = append(nodes, state), append(own, n)
 		}
 	}
-	f.mu.RUnlock()
-	slices.SortFunc(nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
+	parallel.Each(len(nodes), func(i int) { nodes[i].Detail = own[i].describe(nodes[i].Status == Silent) })
 	return nodes
 }
 
-func (n *node) describe(state *Node) {
-	state.Missing, state.Finished = n.missing(), n.book.JustEnded(slices.Clone(n.finished))
-	if state.Status == Silent {
-		return
+func (n *node) describe(silent bool) *Detail {
+	if d := n.detail.Load(); d != nil && d.version == n.version && d.silent == silent {
+		return d
 	}
-	var before frame.Frame
-	if n.previous != nil {
-		before = n.previous.Frame
+	d := &Detail{Missing: n.missing(), Capacity: load.Capacity(n.latest), Finished: n.book.JustEnded(slices.Clone(n.finished)), version: n.version, silent: silent}
+	if !silent {
+		var before frame.Frame
+		if n.previous != nil {
+			before = n.previous.Frame
+		}
+		d.Step, d.Running = load.Between(before, n.latest.Frame), n.book.Running()
+		d.Sample = d.Step.Sample()
 	}
-	state.Step = load.Between(before, n.latest.Frame)
-	state.Running = n.book.Running()
+	n.detail.Store(d)
+	return d
 }
 
 // Workloads returns, in no order, those that have not ended if span is nil,
 // and otherwise those seen at any time in it.
 func (f *Fleet) Workloads(span *ledger.Span) ([]*ledger.Workload, error) {
 	// Memory is read first: a flush moves workloads from there to the store.
-	byID := map[string]*ledger.Workload{}
+	var all []*ledger.Workload
 	f.mu.RLock()
-	for _, n := range f.nodes {
+	for _, n := range f.sorted {
 		for a := range n.book.All() {
 			// One that has not ended may still be there until its node is silent, and no longer.
 			if a.Ended && span != nil || !a.Ended && (span == nil || a.Last.Time+n.patience() >= span.From) {
-				own := *a
-				byID[a.ID()] = &own
+				all = append(all, new(*a))
 			}
 		}
 	}
 	f.mu.RUnlock()
 	if span == nil {
-		return slices.Collect(maps.Values(byID)), nil
+		return all, nil
 	}
-
+	type identity struct {
+		node string
+		ledger.Instance
+	}
+	inMemory := make(map[identity]*ledger.Workload, len(all))
+	for _, w := range all {
+		inMemory[identity{w.Node, w.Instance}] = w
+	}
 	r := f.store.Read()
 	defer r.Close()
 	err := store.Records(r, store.Ended, endedKey(span.From, ""), func(_ string, a *ledger.Workload) error {
-		if id := a.ID(); byID[id] != nil {
-			byID[id].Merge(a)
+		if own := inMemory[identity{a.Node, a.Instance}]; own != nil {
+			own.Merge(a)
 		} else if a.Started < span.To {
-			byID[id] = a
+			all = append(all, a)
 		}
 		return nil
 	})
-	return slices.DeleteFunc(slices.Collect(maps.Values(byID)), func(a *ledger.Workload) bool {
+	return slices.DeleteFunc(all, func(a *ledger.Workload) bool {
 		return a.Started >= span.To || a.Ended && a.Last.Time < span.From
 	}), err
 }
@@ -164,7 +184,6 @@ func (f *Fleet) Names(want func(*Node) bool) []string {
 		}
 		return false
 	})
-	slices.Sort(names)
 	return names
 }
 

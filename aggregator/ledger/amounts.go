@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"math/big"
 	"math/bits"
@@ -31,14 +30,18 @@ type Dimensions uint8
 // Has reports whether a dimension is in the set.
 func (s Dimensions) Has(d load.Dimension) bool { return s&(1<<d) != 0 }
 
+// dimensionOf returns load.Dimensions for a custom resource.
+func dimensionOf(name resource.Name) (d load.Dimension) {
+	for d < load.Dimensions && d.Resource() != name {
+		d++
+	}
+	return d
+}
+
 // AmountsOf converts a vector.
 func AmountsOf(v resource.Vector) (a Amounts) {
 	for name, amount := range v {
-		d := load.Dimension(0)
-		for d < load.Dimensions && d.Resource() != name {
-			d++
-		}
-		if d < load.Dimensions {
+		if d := dimensionOf(name); d < load.Dimensions {
 			a.Set(d, amount)
 		} else {
 			a.Custom = append(a.Custom, Amount{name, amount})
@@ -188,9 +191,29 @@ func (t *Totals) Mean(millis int64) resource.Vector {
 	return v
 }
 
-// NonZero is Vector without zeros, which may be all that is left of what was added and taken away.
+// NonZero is Vector without zeros, which may be all that is left of what was added and taken away. With nothing else it is nil.
 func (t *Totals) NonZero() resource.Vector {
-	v := t.Vector()
-	maps.DeleteFunc(v, func(_ resource.Name, amount int64) bool { return amount == 0 })
+	if t.Standard == [load.Dimensions]Wide{} && len(t.Custom) == 0 {
+		return nil
+	}
+	v := resource.Vector{}
+	t.AddTo(v)
 	return v
+}
+
+// AddTo adds totals of amounts times counts to a vector, leaving out zeros.
+func (t *Totals) AddTo(v resource.Vector) {
+	for name, sum := range t.All {
+		if sum != (Wide{}) {
+			v[name] = resource.Sum(v[name], sum.clamp())
+		}
+	}
+}
+
+// Of returns one total of amounts times counts.
+func (t *Totals) Of(name resource.Name) int64 {
+	if d := dimensionOf(name); d < load.Dimensions {
+		return t.Standard[d].clamp()
+	}
+	return t.Custom[name].clamp()
 }

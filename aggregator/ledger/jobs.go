@@ -125,33 +125,32 @@ func HeldAt(runs []*Run, t int64) resource.Vector {
 // OpenJob is a job with runs that have not ended.
 type OpenJob struct {
 	lead    *Run
+	state   record.State
 	started int64
 	waits   bool
 }
 
-// With adds a run that has not ended.
-func (j OpenJob) With(r *Run) OpenJob {
+// Add adds a run that has not ended, and reports whether it now leads the job.
+func (j *OpenJob) Add(r *Run) (leads bool) {
 	if j.lead == nil {
-		j = OpenJob{lead: r, started: Open}
-	} else if CompareRuns(r, j.lead) > 0 {
-		j.lead = r
+		j.started = Open
+	}
+	if leads = j.lead == nil || CompareRuns(r, j.lead) > 0; leads {
+		j.lead, j.state = r, r.State
 	}
 	j.started, j.waits = min(j.started, r.Held().From), j.waits || r.State == record.Pending
-	return j
+	return leads
 }
 
 // AgeBounds are the ages, in minutes, from which running jobs are counted apart.
 var AgeBounds = [...]int64{0, 60, 300, 1440}
 
-// Owner returns whose the job is.
-func (j OpenJob) Owner() Owner { return AccountOf(j.lead.Allocation).Owner }
-
 // Post counts the job.
-func (j OpenJob) Post(t *Tally, now int64) {
-	if t.PostJob(j.lead.State, 1); j.waits {
+func (j *OpenJob) Post(t *Tally, now int64) {
+	if t.PostJob(j.state, 1); j.waits {
 		t.Counts[CountJobsActive]++
 	}
-	if !j.lead.State.Waits() {
+	if !j.state.Waits() {
 		older, _ := slices.BinarySearch(AgeBounds[1:], (now-j.started)/60_000+1)
 		t.Counts[CountJobsByAge+Count(older)]++
 	}

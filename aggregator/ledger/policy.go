@@ -91,6 +91,9 @@ func NewTeams(teams []Team) (Teams, error) {
 
 // Of returns the team of the owner's nearest listed queue, or else that of its user.
 func (t Teams) Of(o Owner) string {
+	if len(t.byMember) == 0 {
+		return ""
+	}
 	for queue := range Lineage(o.Queue) {
 		if team := cmp.Or(t.byMember[Owner{Cluster: o.Cluster, Queue: queue}], t.byMember[Owner{Queue: queue}]); team != "" {
 			return team

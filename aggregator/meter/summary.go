@@ -3,7 +3,11 @@ package meter
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetload/fleetload/aggregator/ledger"
 	"github.com/fleetload/fleetload/aggregator/store"
@@ -17,6 +21,8 @@ type Reader struct {
 	Usage func(piece ledger.Span, account *ledger.Account, usage *ledger.Usage)
 	GPUs  func(ledger.GPUTime)
 	Idle  func(*ledger.Stretch)
+
+	turn *sync.Mutex // Held to call them.
 }
 
 // Read joins the use in some consecutive steps to records, in pieces that each lie within one step.
@@ -24,25 +30,26 @@ func (m *Meter) Read(ctx context.Context, edges []int64, records Records, to Rea
 	m.mu.RLock()
 	hours := slices.Clone(m.hoursIn(ledger.Span{From: edges[0], To: edges[len(edges)-1]}))
 	m.mu.RUnlock()
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	to.turn = &sync.Mutex{}
 	var done int64
 	for _, start := range hours {
-		if start < done {
+		if start < done || ctx.Err() != nil {
 			continue
 		}
 		day, hour := ledger.Around(start, ledger.DayMillis), ledger.Around(start, ledger.HourMillis)
 		if slices.Equal(cut(day, edges), []ledger.Span{day}) {
 			if found, err := m.readStored(day, to); err != nil {
-				return err
+				return cmp.Or(err, group.Wait())
 			} else if found {
 				done = day.To
 				continue
 			}
 		}
-		if err := cmp.Or(ctx.Err(), m.readHour(cut(hour, edges), records, to)); err != nil {
-			return err
-		}
+		group.Go(func() error { return m.readHour(cut(hour, edges), records, to) })
 	}
-	return nil
+	return cmp.Or(group.Wait(), ctx.Err())
 }
 
 // cut returns the parts of a span that lie between consecutive edges.
@@ -63,6 +70,8 @@ func (m *Meter) readStored(span ledger.Span, to Reader) (found bool, err error) 
 	r := m.store.Read()
 	m.mu.RUnlock()
 	defer r.Close()
+	to.turn.Lock()
+	defer to.turn.Unlock()
 	return true, r.Get(summaryKey(span), func(value []byte) error { return readSummary(value, to, span) })
 }
 
@@ -82,6 +91,8 @@ func (m *Meter) readHour(pieces []ledger.Span, records Records, to Reader) error
 			ledger.Join(&summaries[i], site, h, piece, m.ShortestIdle)
 		}
 	})
+	to.turn.Lock()
+	defer to.turn.Unlock()
 	for i, s := range summaries {
 		if to.GPUs != nil {
 			to.GPUs(s.GPUs)

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/big"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -130,17 +132,19 @@ func ParseVector(text string) (Vector, error) {
 	return v, nil
 }
 
-// MarshalJSON writes plain numbers in base units.
+// MarshalJSON writes plain numbers in base units. No name that ParseName takes needs escaping.
 func (v Vector) MarshalJSON() ([]byte, error) {
 	if v == nil {
 		return []byte("null"), nil
 	}
 	text := append(make([]byte, 0, 128), '{')
-	for i, name := range v.Names() {
+	names := slices.AppendSeq(make([]Name, 0, 8), maps.Keys(v))
+	slices.Sort(names)
+	for i, name := range names {
 		if i > 0 {
 			text = append(text, ',')
 		}
-		text = name.appendAmount(append(strconv.AppendQuote(text, string(name)), ':'), v[name])
+		text = name.appendAmount(append(append(append(text, '"'), name...), `":`...), v[name])
 	}
 	return append(text, '}'), nil
 }
