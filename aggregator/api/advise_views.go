@@ -2,6 +2,8 @@ package api
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/fleetload/fleetload/aggregator/fleet"
@@ -17,11 +19,10 @@ const (
 	reconnectionTime = time.Minute
 )
 
-// Advise reviews every pool until ctx ends, and publishes the views and each change of advice.
-// A first subscriber gets the latest views within a second.
+// Advise reviews every pool until ctx ends, keeps the result for the views, and announces each change of advice.
 func (s *Service) Advise(ctx context.Context) {
 	var due time.Time
-	latest, published := map[string]sizing.Advice{}, map[string]time.Time{}
+	latest := map[string]sizing.Advice{}
 	for sleep(ctx, time.Second) {
 		for _, change := range s.Advice.advisor.Changes() {
 			latest[change.Pool] = change.Advice
@@ -31,14 +32,7 @@ func (s *Service) Advise(ctx context.Context) {
 			s.review(ctx, latest)
 			due = time.Now().Add(min(max(restPerReview*time.Since(start), leastRest), mostRest))
 		}
-		for pool, advice := range latest {
-			if view := subject.PoolView(pool); !s.Outlet.Watched(view) {
-				delete(published, pool)
-			} else if advice.Time.After(published[pool]) {
-				published[pool] = advice.Time
-				s.Outlet.Publish(view, advice)
-			}
-		}
+		s.pools.Store(new(slices.Collect(maps.Values(latest))))
 	}
 }
 

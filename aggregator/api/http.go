@@ -1,15 +1,14 @@
 package api
 
 import (
-	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"net/netip"
 	"strings"
 
 	"github.com/gorilla/schema"
+	"github.com/klauspost/compress/gzhttp"
 	"github.com/rs/zerolog"
 
 	"github.com/fleetload/fleetload/aggregator/auth"
@@ -17,9 +16,10 @@ import (
 )
 
 const (
-	pathPrefix   = "/api/v1/"
-	backupPath   = pathPrefix + "backup"
-	maxBodyBytes = 64 << 10
+	pathPrefix      = "/api/v1/"
+	backupPath      = pathPrefix + "backup"
+	openAPIPath     = pathPrefix + "openapi.json"
+	leastToCompress = 16 << 10
 )
 
 type handler struct {
@@ -35,59 +35,47 @@ func Handler(s *Service, metrics http.Handler, log zerolog.Logger) http.Handler 
 	h := &handler{ServeMux: http.NewServeMux(), service: s, query: schema.NewDecoder(), log: log}
 	h.query.SetAliasTag("json")
 	h.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
-	for _, op := range operations {
-		op.mount(h)
+	for _, e := range endpoints() {
+		h.mount(e)
 	}
+	h.guard("GET "+openAPIPath, auth.Reader, func(w http.ResponseWriter, r *http.Request) error {
+		description, err := openAPI()
+		if err == nil {
+			reply(w, r, http.StatusOK, description)
+		}
+		return err
+	})
 	h.guard("GET /metrics", auth.Reader, func(w http.ResponseWriter, r *http.Request) error {
 		metrics.ServeHTTP(w, r)
 		return nil
 	})
 	h.guard("GET "+backupPath, auth.Admin, h.backup)
 	h.guard("/", auth.Reader, func(_ http.ResponseWriter, r *http.Request) error {
-		return notFound("there is no operation %s %s; try GET %sstatus", r.Method, r.URL.Path, pathPrefix)
+		return notFound("there is no operation %s %s; GET %s lists them", r.Method, r.URL.Path, openAPIPath)
 	})
 	return h
 }
 
-func (op Operation[In, Out]) method() string {
-	if op.Changes {
+func (e endpoint) method() string {
+	if e.changes {
 		return http.MethodPost
 	}
 	return http.MethodGet
 }
 
-func (op Operation[In, Out]) mount(h *handler) {
-	h.guard(op.method()+" "+pathPrefix+op.Name, op.Role, func(w http.ResponseWriter, r *http.Request) error {
-		var in In
-		if err := h.decode(w, r, &in, cmp.Or(op.MaxBytes, maxBodyBytes)); err != nil {
-			return invalid("%s: %v", op.Name, err)
-		}
-		out, err := op.Run(h.service, r.Context(), in)
+func (h *handler) mount(e endpoint) {
+	h.guard(e.method()+" "+pathPrefix+e.name, e.role, func(w http.ResponseWriter, r *http.Request) error {
+		result, err := e.call(r.Context(), h.service, func(in any) error {
+			if e.changes {
+				return e.decodeJSON(r.Body, in)
+			}
+			return h.query.Decode(in, r.URL.Query())
+		})
 		if err == nil {
-			reply(w, http.StatusOK, out)
+			reply(w, r, http.StatusOK, result)
 		}
 		return err
 	})
-}
-
-func (h *handler) decode(w http.ResponseWriter, r *http.Request, in any, maxBytes int64) error {
-	if r.Method != http.MethodPost {
-		return h.query.Decode(in, r.URL.Query())
-	}
-	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBytes))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(in)
-	if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
-		return fmt.Errorf("the request is longer than the limit of %d bytes", maxBytes)
-	}
-	switch {
-	case errors.Is(err, io.EOF):
-		return nil
-	case err == nil && decoder.More():
-		return errors.New("the request holds more than one JSON value: send several records as an array")
-	default:
-		return err
-	}
 }
 
 func (h *handler) backup(w http.ResponseWriter, r *http.Request) error {
@@ -110,7 +98,7 @@ func (h *handler) guard(pattern string, role auth.Role, serve func(http.Response
 		}
 		if err != nil {
 			failure := h.describe(r, err)
-			reply(w, failure.Status, failure)
+			reply(w, r, failure.Status, failure.json())
 		}
 	})
 }
@@ -139,8 +127,15 @@ func (h *handler) describe(r *http.Request, err error) *Error {
 	return failure
 }
 
-func reply(w http.ResponseWriter, status int, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // Fails only if the client has gone.
+func reply(w http.ResponseWriter, r *http.Request, status int, data []byte) {
+	var write http.Handler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(status)
+		_, _ = w.Write(append(data, '\n')) // Fails only if the client has gone.
+	})
+	// On loopback, compressing takes longer than sending.
+	if peer, _ := netip.ParseAddrPort(r.RemoteAddr); len(data) >= leastToCompress && !peer.Addr().IsLoopback() {
+		write = gzhttp.GzipHandler(write)
+	}
+	write.ServeHTTP(w, r)
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/nats-io/nats.go"
 
@@ -20,6 +19,17 @@ import (
 type Intake struct {
 	Service *Service
 	Conn    *nats.Conn
+}
+
+type intakeReply struct {
+	Stream string       `json:"stream,omitempty"`
+	Seq    uint64       `json:"seq,omitempty"`
+	Error  *intakeError `json:"error,omitempty"`
+}
+
+type intakeError struct {
+	Code        int    `json:"code"`
+	Description string `json:"description"`
 }
 
 // The records of this many messages share one write to disk.
@@ -79,7 +89,7 @@ func (in Intake) store(ctx context.Context, first *nats.Msg, waiting <-chan *nat
 			in.refuse(m, refusal.NoRoom, err)
 		default:
 			count++
-			in.answer(m, map[string]any{"stream": "ALLOCATIONS", "seq": count})
+			in.answer(m, intakeReply{Stream: "ALLOCATIONS", Seq: count})
 		}
 	}
 	return count
@@ -87,12 +97,11 @@ func (in Intake) store(ctx context.Context, first *nats.Msg, waiting <-chan *nat
 
 func (in Intake) refuse(m *nats.Msg, cause refusal.Cause, err error) {
 	in.Service.Refusals.Add(cause, fmt.Errorf("records on %s: %w", m.Subject, err))
-	in.answer(m, map[string]any{"error": map[string]any{"code": asError(err).Status, "description": err.Error()}})
+	in.answer(m, intakeReply{Error: &intakeError{asError(err).Status, err.Error()}})
 }
 
-func (in Intake) answer(m *nats.Msg, body any) {
-	// The sender chooses where the answer goes, and must not reach through it what its own token cannot.
-	if !strings.HasPrefix(m.Reply, "$") && !strings.HasPrefix(m.Reply, "fleetload.") && m.Reply != "" {
+func (in Intake) answer(m *nats.Msg, body intakeReply) {
+	if mayAnswer(m.Reply) {
 		data, _ := json.Marshal(body)
 		_ = m.Respond(data) // Unanswered, the sender tries again.
 	}

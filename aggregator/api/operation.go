@@ -1,15 +1,20 @@
 // Package api defines each thing that users can ask of the aggregator, once,
-// with typed input and output. HTTP, the NATS views and the command line are
+// with typed input and output. HTTP, NATS and the command line are
 // adapters over these operations.
 package api
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fleetload/fleetload/aggregator/accounts"
@@ -18,6 +23,7 @@ import (
 	"github.com/fleetload/fleetload/aggregator/history"
 	"github.com/fleetload/fleetload/aggregator/ledger"
 	"github.com/fleetload/fleetload/aggregator/refusal"
+	"github.com/fleetload/fleetload/aggregator/sizing"
 	"github.com/fleetload/fleetload/aggregator/store"
 	"github.com/fleetload/fleetload/shared/token"
 )
@@ -42,6 +48,7 @@ type Service struct {
 	Local       token.Token // The same, with the addresses by which this machine reaches itself.
 	Certificate []byte      // What stock clients should trust, as PEM. Nil where the site has its own.
 	Outlet      Outlet
+	Role        func() string // Whether it is active or a standby. Nil with the embedded broker.
 	Started     time.Time
 	Now         func() time.Time
 
@@ -50,7 +57,8 @@ type Service struct {
 	IdleAfter time.Duration
 	Advice    *Advice
 
-	placing sync.Mutex // Held from reading free capacity until a placement is recorded.
+	placing sync.Mutex                      // Held from reading free capacity until a placement is recorded.
+	pools   atomic.Pointer[[]sizing.Advice] // The latest review, for the views.
 }
 
 // Operation is one question or order.
@@ -79,7 +87,65 @@ var (
 )
 
 // operation is an Operation of any types.
-type operation interface{ mount(*handler) }
+type operation interface{ erased() endpoint }
+
+// endpoint is an operation as the outlets see it.
+type endpoint struct {
+	name     string
+	role     auth.Role
+	changes  bool
+	maxBytes int64
+	in, out  reflect.Type
+	// call has decode fill in an input, and returns the result as JSON.
+	call func(ctx context.Context, s *Service, decode func(in any) error) ([]byte, error)
+}
+
+const usualMaxBytes = 64 << 10
+
+func (op Operation[In, Out]) erased() endpoint {
+	return endpoint{
+		name: op.Name, role: op.Role, changes: op.Changes, maxBytes: cmp.Or(op.MaxBytes, usualMaxBytes),
+		in: reflect.TypeFor[In](), out: reflect.TypeFor[Out](),
+		call: func(ctx context.Context, s *Service, decode func(any) error) ([]byte, error) {
+			var in In
+			if err := decode(&in); err != nil {
+				return nil, invalid("%s: %v", op.Name, err)
+			}
+			out, err := op.Run(s, ctx, in)
+			if err != nil {
+				return nil, err
+			}
+			return json.Marshal(out)
+		},
+	}
+}
+
+// endpoints lists every operation, and last the one that describes them.
+func endpoints() []endpoint {
+	var all []endpoint
+	for _, op := range operations {
+		all = append(all, op.erased())
+	}
+	return append(all, Operation[None, Schemas]{Name: "schemas", Role: auth.Reader, Run: (*Service).schemas}.erased())
+}
+
+// decodeJSON reads an endpoint's input, which may be empty.
+func (e endpoint) decodeJSON(body io.Reader, in any) error {
+	decoder := json.NewDecoder(http.MaxBytesReader(nil, io.NopCloser(body), e.maxBytes))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(in)
+	if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
+		return fmt.Errorf("the request is longer than the limit of %d bytes", e.maxBytes)
+	}
+	switch {
+	case errors.Is(err, io.EOF):
+		return nil
+	case err == nil && decoder.More():
+		return errors.New("the request holds more than one JSON value: send several records as an array")
+	default:
+		return err
+	}
+}
 
 var operations = slices.Concat([]operation{
 	GetStatus, ListNodes, ListGPUs, GetHistory, GetPeak, Decommission,
@@ -96,12 +162,20 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
+func (e *Error) json() []byte {
+	data, _ := json.Marshal(e) // A string always has a JSON form.
+	return data
+}
+
 // asError says whose fault an error is.
 func asError(err error) *Error {
 	if known, ok := errors.AsType[*Error](err); ok {
 		return known
 	}
+	var outage interface{ Unavailable() bool }
 	switch {
+	case errors.As(err, &outage) && outage.Unavailable():
+		return &Error{http.StatusServiceUnavailable, err.Error()}
 	case errors.Is(err, history.ErrExpired), errors.Is(err, accounts.ErrTooMany), errors.Is(err, accounts.ErrLimit):
 		return &Error{http.StatusBadRequest, err.Error()}
 	case errors.Is(err, store.ErrLowSpace):

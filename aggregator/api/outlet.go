@@ -11,7 +11,7 @@ import (
 // Outlet publishes JSON on NATS.
 type Outlet struct {
 	Send    func(subject string, data []byte) error
-	Watched func(subject string) bool // Whether anyone would get it.
+	Watched func(subject string) bool // Whether anyone would get it. subject.AllViews stands for any view.
 	Log     zerolog.Logger
 }
 

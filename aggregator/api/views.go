@@ -4,35 +4,86 @@ import (
 	"context"
 	"time"
 
-	"github.com/fleetload/fleetload/aggregator/fleet"
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
 	"github.com/fleetload/fleetload/shared/subject"
 )
 
-// edition identifies what a node's view showed.
-type edition struct {
-	version uint64
-	status  fleet.Status
-}
+const (
+	viewInterval = time.Second      // The least between two messages of a view.
+	viewRepeat   = 30 * time.Second // The most, which mends a lost message.
+	// After building the views the aggregator rests this many times as long, which bounds their share of a core.
+	restPerRound = 10
+)
 
-// PublishViews publishes, until ctx ends, a node's row when it changes and the status each second.
-// It builds only the views that someone subscribes to, and a first subscriber gets every one within a second.
-func (s *Service) PublishViews(ctx context.Context) {
-	for published := map[string]edition{}; sleep(ctx, time.Second); {
-		changed := s.Fleet.Nodes(s.Now(), func(n *fleet.Node) bool {
-			if !s.Outlet.Watched(subject.NodeView.For(n.Name)) {
-				delete(published, n.Name)
-				return false
-			}
-			return published[n.Name] != edition{n.Version, n.Status}
-		})
-		for _, h := range s.Accounts.HostsOf(s.Now(), changed, nil) {
-			published[h.Name] = edition{h.Agent.Version, h.Agent.Status}
-			s.Outlet.Publish(subject.NodeView.For(h.Name), nodeRow(h))
+// views are the rows to publish on each subject, or none if it is not watched.
+// Only nodes of one name in several clusters share a subject.
+type views map[string][]any
+
+// publishViews publishes the views that someone subscribes to, until ctx ends.
+func (s *Service) publishViews(ctx context.Context, conn *nats.Conn, outlet Outlet) error {
+	p, log := newPublisher(outlet), outlet.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute})
+	if _, err := conn.Subscribe(subject.Refresh, func(m *nats.Msg) { p.refresh(string(m.Data)) }); err != nil {
+		return err
+	}
+	for due := time.Now(); ; {
+		start := time.Now()
+		current, err := s.views(ctx)
+		if err == nil {
+			err = p.publish(current, time.Now())
 		}
-		if s.Outlet.Watched(subject.FleetView) {
-			if status, err := s.status(ctx, None{}); err == nil {
-				s.Outlet.Publish(subject.FleetView, status)
-			}
+		if err != nil {
+			log.Warn().Err(err).Msg("could not publish the views; will try again")
+		}
+		if !start.Before(due) {
+			due = time.Now().Add(viewInterval)
+		}
+		if !sleep(ctx, restPerRound*time.Since(start)) {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-p.refreshed:
+		case <-time.After(time.Until(due)):
 		}
 	}
+}
+
+// views returns nil if none is watched.
+func (s *Service) views(ctx context.Context) (views, error) {
+	if !s.Outlet.Watched(subject.AllViews) {
+		return nil, nil
+	}
+	out := views{}
+	add := func(to string, row func() any) {
+		if s.Outlet.Watched(to) {
+			out[to] = append(out[to], row())
+		} else {
+			out[to] = nil
+		}
+	}
+	hosts := s.Accounts.Hosts(s.Now(), "")
+	for _, h := range hosts {
+		if !h.Decommissioned {
+			add(subject.NodeView.For(h.Name), func() any { return nodeRow(h) })
+		}
+	}
+	queues, err := s.queuesOn(hosts, QueuesInput{})
+	for _, row := range queues {
+		add(subject.QueueView(row.Queue), func() any { return row })
+	}
+	if pools := s.pools.Load(); pools != nil {
+		for _, row := range *pools {
+			add(subject.PoolView(row.Pool), func() any { return row })
+		}
+	}
+	if err == nil {
+		add(subject.FleetView, func() (row any) {
+			row, err = s.status(ctx, None{})
+			return row
+		})
+	}
+	return out, err
 }

@@ -1,16 +1,19 @@
 // Package broker is the NATS server inside the aggregator.
 //
 // Every connection from outside uses TLS and a token, and can use only the
-// subjects of the token's role.
+// subjects of the token's role. No token but an admin's can read a reply meant
+// for another, or have one sent to another.
 package broker
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"math"
 	"net"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -19,6 +22,7 @@ import (
 
 	"github.com/fleetload/fleetload/aggregator/auth"
 	"github.com/fleetload/fleetload/aggregator/refusal"
+	"github.com/fleetload/fleetload/shared/subject"
 )
 
 // Config is what a Broker needs.
@@ -28,19 +32,24 @@ type Config struct {
 	TLS      *tls.Config
 	Tokens   *auth.Tokens
 	Refusals *refusal.Counter
-	Log      zerolog.Logger
+	// Operations returns the subjects of the operations that a role may call.
+	Operations func(auth.Role) []string
+	Log        zerolog.Logger
 }
 
 // Broker is a running server.
 type Broker struct {
-	server *server.Server
-	gate   *gate
-	fatal  chan error
+	server  *server.Server
+	gate    *gate
+	viewers *viewers
+	fatal   chan error
+	stop    func() // Ends what the broker runs beside the server, and waits for it.
 }
 
 // Start returns once the server takes connections from within the process.
 func Start(cfg Config) (*Broker, error) {
-	b := &Broker{gate: &gate{tokens: cfg.Tokens, refusals: cfg.Refusals, own: rand.Text()}, fatal: make(chan error, 1)}
+	b := &Broker{fatal: make(chan error, 1), stop: func() {}}
+	b.gate = &gate{tokens: cfg.Tokens, refusals: cfg.Refusals, own: rand.Text(), log: cfg.Log}
 	options := &server.Options{
 		ServerName:                 "fleetload",
 		Host:                       "0.0.0.0",
@@ -70,13 +79,28 @@ func Start(cfg Config) (*Broker, error) {
 	}
 	b.server.SetLogger(&serverLog{log: cfg.Log.With().Str("part", "nats").Logger(), refusals: cfg.Refusals, fatal: b.fatal}, false, false)
 
+	b.viewers = &viewers{server: b.server, tokens: map[string]*server.Account{}}
+	b.gate.rooms, b.gate.viewers = &rooms{server: b.server, operations: cfg.Operations, built: map[string]*server.Account{}}, b.viewers
+
 	b.server.Start()
 	if err = b.failure(); err == nil && !b.server.ReadyForConnections(time.Minute) {
 		err = errors.New("it did not become ready")
 	}
+	var conn *nats.Conn
+	if err == nil {
+		conn, err = b.Connect()
+	}
 	if err != nil {
 		b.Close()
 		return nil, fmt.Errorf("start NATS: %w", err)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { b.viewers.greet(ctx, conn) })
+	b.stop = func() {
+		cancel()
+		running.Wait()
+		conn.Close()
 	}
 	return b, nil
 }
@@ -108,9 +132,12 @@ func (b *Broker) Connect(options ...nats.Option) (*nats.Conn, error) {
 		nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond))...)
 }
 
-// Watched reports whether anyone subscribes to a subject.
-func (b *Broker) Watched(subject string) bool {
-	return b.server.GlobalAccount().SubscriptionInterest(subject)
+// Watched reports whether anyone subscribes to a subject or, given subject.AllViews, to any view.
+func (b *Broker) Watched(name string) bool {
+	if name == subject.AllViews {
+		return b.viewers.present.Load()
+	}
+	return b.server.GlobalAccount().SubscriptionInterest(name)
 }
 
 // Disconnect closes the connections that were made with a token.
@@ -130,6 +157,7 @@ func (b *Broker) Disconnect(tokenID string) error {
 
 // Close stops the server and waits for it.
 func (b *Broker) Close() {
+	b.stop()
 	b.server.Shutdown()
 	b.server.WaitForShutdown()
 }

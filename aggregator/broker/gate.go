@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
 
 	"github.com/fleetload/fleetload/aggregator/auth"
 	"github.com/fleetload/fleetload/aggregator/refusal"
@@ -19,6 +19,9 @@ type gate struct {
 	tokens    *auth.Tokens
 	refusals  *refusal.Counter
 	own       string // The aggregator's secret, which never leaves the process.
+	rooms     *rooms
+	viewers   *viewers
+	log       zerolog.Logger
 	admitting sync.RWMutex
 }
 
@@ -36,35 +39,38 @@ func (g *gate) Check(c server.ClientAuthentication) bool {
 		g.refusals.Add(refusal.BadToken, fmt.Errorf("NATS connection from %s: %w", c.RemoteAddress(), err))
 		return false
 	}
-	c.RegisterUser(&server.User{Username: grant.ID, Permissions: permissions(grant, options.Name)})
+	user := &server.User{Username: grant.ID, Account: g.rooms.server.GlobalAccount()}
+	switch grant.Role {
+	case auth.Admin: // May do anything.
+	case auth.Agent:
+		user.Permissions = agentPermissions(cmp.Or(grant.Node, options.Name))
+	default:
+		if user.Account, user.Permissions, err = g.rooms.enter(grant); err != nil {
+			g.log.Error().Err(err).Str("token", grant.ID).Msg("could not set up a NATS account")
+			return false
+		}
+	}
+	if c.RegisterUser(user); grant.Role.May(auth.Reader) {
+		g.viewers.add(grant.ID, user.Account)
+	}
 	return true
 }
 
-// permissions returns what a connection may do, or nil for everything.
-func permissions(grant auth.Grant, connectionName string) *server.Permissions {
-	var publish, subscribe []string
-	switch grant.Role {
-	case auth.Admin:
-		return nil
-	case auth.Reader:
-		subscribe = []string{subject.AllViews, subject.AllEvents}
-	case auth.Source:
-		publish, subscribe = []string{subject.AllSources}, []string{nats.InboxPrefix + ">"}
-	case auth.Agent:
-		// A token that a whole cluster shares acts for the node that the connection is named after.
-		node, err := subject.NodeName(cmp.Or(grant.Node, connectionName))
-		if err != nil {
-			publish = []string{subject.Snapshot.Any()}
-			break
-		}
-		publish = []string{subject.Snapshot.For(node), subject.Inquiry.For(node)}
-		subscribe = []string{subject.Receipt.For(node) + ".*"}
+// agentPermissions lets an agent act for one node. With a token that a
+// whole cluster shares, that is the node which the connection is named after.
+func agentPermissions(name string) *server.Permissions {
+	node, err := subject.NodeName(name)
+	if err != nil {
+		return &server.Permissions{Publish: only(subject.Snapshot.Any()), Subscribe: only()}
 	}
-	return &server.Permissions{Publish: only(publish), Subscribe: only(subscribe)}
+	return &server.Permissions{
+		Publish:   only(subject.Snapshot.For(node), subject.Inquiry.For(node)),
+		Subscribe: only(subject.Receipt.For(node) + ".*"),
+	}
 }
 
 // only allows the subjects. To NATS an empty list would allow everything.
-func only(subjects []string) *server.SubjectPermission {
+func only(subjects ...string) *server.SubjectPermission {
 	if len(subjects) == 0 {
 		return &server.SubjectPermission{Deny: []string{">"}}
 	}

@@ -83,7 +83,7 @@ func Run(ctx context.Context, cfg *Config, ready func(token.Token)) (err error) 
 	}
 
 	b, err := broker.Start(broker.Config{
-		Listen: natsAddress, Dir: cfg.DataDir, TLS: tlsConfig, Tokens: s.Tokens, Refusals: s.Refusals, Log: cfg.Log,
+		Listen: natsAddress, Dir: cfg.DataDir, TLS: tlsConfig, Tokens: s.Tokens, Refusals: s.Refusals, Operations: api.SubjectsFor, Log: cfg.Log,
 	})
 	if err != nil {
 		return err

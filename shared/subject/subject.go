@@ -22,19 +22,55 @@ const (
 	AllViews          = "fleetload.v1.view.>"
 	AllEvents         = "fleetload.v1.event.>"
 	AllSources        = "fleetload.v1.allocation.*"
+	Refresh           = "fleetload.v1.refresh" // Asks for the views that match the subject in its body.
+	AllPages          = pages + "*.*"
+
+	pages = "fleetload.v1.page."
 )
 
 // The kinds of event.
 const (
 	GPUIdle       = "gpu_idle"
 	AdviceChanged = "advice_changed"
+	NodeSilent    = "node_silent"
+	NodeBack      = "node_back"
+	SourceStale   = "source_stale"
+	SourceBack    = "source_back"
 )
 
 // Event returns the subject for a kind of event.
 func Event(kind string) string { return "fleetload.v1.event." + kind }
 
+// The starts of the subjects that PoolView and QueueView return.
+const (
+	PoolViews  = "fleetload.v1.view.pool."
+	QueueViews = "fleetload.v1.view.queue."
+)
+
 // PoolView returns the subject for a pool's view.
-func PoolView(pool string) string { return "fleetload.v1.view.pool." + Token(pool) }
+func PoolView(pool string) string { return PoolViews + Token(pool) }
+
+// QueueView returns the subject for a queue's view, which has a token for each level of its path.
+func QueueView(path string) string {
+	levels := strings.Split(path, ".")
+	for i := range levels {
+		levels[i] = Token(levels[i])
+	}
+	return QueueViews + strings.Join(levels, ".")
+}
+
+// Operation returns the subject for an operation, such as token/list.
+func Operation(name string) string { return "fleetload.v1.api." + strings.ReplaceAll(name, "/", ".") }
+
+// Page returns the subject for the page of a result that starts at an offset.
+func Page(result string, offset int) string { return pages + result + "." + strconv.Itoa(offset) }
+
+// ParsePage is the inverse of Page.
+func ParsePage(subject string) (result string, offset int, ok bool) {
+	result, digits, _ := strings.Cut(strings.TrimPrefix(subject, pages), ".")
+	offset, err := strconv.Atoi(digits)
+	return result, offset, err == nil && offset >= 0
+}
 
 // Token writes a user's text as one token of a subject. Any byte but a letter,
 // a digit, a dash or an underscore becomes % and two hexadecimal digits.

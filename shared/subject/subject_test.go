@@ -28,3 +28,7 @@ func TestNamesThatCouldActAsSyntaxAreRefused(t *testing.T) {
 		require.ErrorContains(t, err, "is not a node name", "%q", name)
 	}
 }
+
+func TestAQueuesLevelsAreTokensAndTheRestIsText(t *testing.T) {
+	assert.Equal(t, "fleetload.v1.view.queue.root.Vision.a%20b.%2A.%3E%0D%0A", subject.QueueView("root.Vision.a b.*.>\r\n"))
+}
