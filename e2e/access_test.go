@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
@@ -86,14 +87,14 @@ func TestEachRoleHasOnlyItsOwnSubjects(t *testing.T) {
 	allowed := map[string][]string{
 		"agent":  {"pub " + v1 + "snapshot.n1", "sub " + v1 + "receipt.n1.1"},
 		"bound":  {"pub " + v1 + "snapshot.n2", "sub " + v1 + "receipt.n2.1"},
-		"source": {"pub " + v1 + "allocation.x"},
-		"reader": {"sub " + v1 + "view.node.n1"},
+		"source": {"pub " + v1 + "allocation.x", "pub " + v1 + "api.records", "sub _INBOX.x"},
+		"reader": {"sub " + v1 + "view.node.n1", "pub " + v1 + "api.nodes", "sub _INBOX.x"},
 	}
 	for role, token := range tokens {
 		var got []string
 		for _, subject := range []string{
 			v1 + "snapshot.n1", v1 + "snapshot.n2", v1 + "receipt.n1.1", v1 + "receipt.n2.1", v1 + "allocation.x", v1 + "view.node.n1",
-			"$JS.API.STREAM.NAMES", "fleetload.inbox.x",
+			v1 + "api.nodes", v1 + "api.records", v1 + "api.token.create", "$JS.API.STREAM.NAMES", "fleetload.inbox.x", "_INBOX.x",
 		} {
 			for _, verb := range []string{"pub", "sub"} {
 				conn := stockClient(t, token, nats.Name("n1"))
@@ -114,6 +115,51 @@ func TestEachRoleHasOnlyItsOwnSubjects(t *testing.T) {
 	}
 }
 
+func subscribe(t *testing.T, conn *nats.Conn, subject string) *nats.Subscription {
+	t.Helper()
+	sub, err := conn.SubscribeSync(subject)
+	require.NoError(t, err)
+	require.NoError(t, conn.Flush())
+	return sub
+}
+
+func TestAReplyReachesOnlyItsOwnToken(t *testing.T) {
+	t.Parallel()
+	a := harness.Serve(t)
+	const v1, record = "fleetload.v1.", `{"id": "1", "resources": {"gpu": 1}}`
+	senders := map[string][2]string{"reader": {v1 + "api.status"}, "source": {v1 + "allocation.x", record}, "admin": {v1 + "api.token.create", `{"role": "admin"}`}}
+	bystanders := map[string]*nats.Subscription{}
+	for _, role := range []string{"reader", "source"} {
+		bystanders[role+"'s inbox"] = subscribe(t, stockClient(t, createToken(t, a, "--role", role)), "_INBOX.>")
+	}
+	targets := []string{v1 + "view.node.forged", v1 + "event.forged", v1 + "receipt.n1.1", v1 + "api.token.create", v1 + "allocation.forged"}
+	admin, reader := stockClient(t, createToken(t, a, "--role", "admin")), createToken(t, a, "--role", "reader")
+	for _, target := range targets[:2] {
+		bystanders["a reader with the sender's token on "+target] = subscribe(t, stockClient(t, reader), target)
+	}
+	_, err := admin.Request(senders["admin"][0], []byte(senders["admin"][1]), harness.Patience)
+	require.NoError(t, err)
+	for _, target := range targets {
+		bystanders["an admin on "+target] = subscribe(t, admin, target)
+	}
+
+	agent := stockClient(t, createToken(t, a, "--role", "agent"), nats.Name("n1"))
+	for role, token := range map[string]api.NewToken{"reader": reader, "source": createToken(t, a, "--role", "source")} {
+		conn, to, body := stockClient(t, token), senders[role][0], []byte(senders[role][1])
+		for _, target := range append(targets, "_INBOX.other") {
+			require.NoError(t, conn.PublishRequest(to, target, body))
+			require.NoError(t, agent.PublishRequest(v1+"snapshot.n1", target, nil))
+		}
+		_, err := conn.Request(to, body, harness.Patience) // Answered after the others.
+		require.NoError(t, err, role)
+	}
+	require.NoError(t, agent.Flush())
+	for who, sub := range bystanders {
+		_, err := sub.NextMsg(50 * time.Millisecond)
+		assert.ErrorIs(t, err, nats.ErrTimeout, who)
+	}
+}
+
 func TestHTTPNeedsATokenEvenOnLoopback(t *testing.T) {
 	t.Parallel()
 	a := harness.Serve(t)
@@ -125,7 +171,7 @@ func TestHTTPNeedsATokenEvenOnLoopback(t *testing.T) {
 	}{
 		{"GET /healthz", "", http.StatusOK},
 		{"GET /api/v1/nodes", "", http.StatusUnauthorized},
-		{"GET /anything", "", http.StatusUnauthorized},
+		{"GET /api/anything", "", http.StatusUnauthorized},
 		{"GET /api/v1/nodes", agent.Token, http.StatusForbidden},
 		{"GET /api/v1/nodes", reader.Token, http.StatusOK},
 		{"GET /api/v1/nodes?sinse=1h", reader.Token, http.StatusBadRequest},
