@@ -132,7 +132,7 @@ function actionButton(text, done, act) {
   return h("button", { type: "button", "aria-live": "polite", onclick }, text);
 }
 
-/** @param {string} operation @param {Input} input */
+/** @param {"jobs" | "idle" | "usage" | "usage/fleet"} operation One that can answer in CSV. @param {Input} input */
 export const csvButton = (operation, input) => actionButton("Download CSV", "Downloaded", () => download(operation, input));
 
 /** Shows text to paste elsewhere. @param {string} label @param {string} text */

@@ -4,7 +4,7 @@ import { amounts, between, bytes, count, duration, percent, share } from "../lib
 import { often, regularly } from "../lib/live.js";
 import { Period } from "../lib/period.js";
 import { chart } from "../parts/chart.js";
-import { csvButton, periodChoices } from "../parts/controls.js";
+import { periodChoices } from "../parts/controls.js";
 import { loadCharts, stepsOf } from "../parts/history.js";
 import { badge, card, columns, facts, heading, jobLink, legend, note } from "../parts/layout.js";
 import { jobTable } from "./jobs.js";
@@ -50,7 +50,7 @@ export function nodeView(route, live) {
       {
         title: "Load",
         about: "Disk and GPU are those of the fullest device. A gap is a time when nothing was measured.",
-        controls: [loadKey, csvButton("history", input)],
+        controls: loadKey,
       },
       load,
     ),

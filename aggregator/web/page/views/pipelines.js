@@ -3,7 +3,7 @@ import { h } from "../lib/dom.js";
 import { amounts, count, duration, hours, moment, shortQueue, unknown } from "../lib/format.js";
 import { seldom } from "../lib/live.js";
 import { href } from "../lib/route.js";
-import { csvButton, searchBox } from "../parts/controls.js";
+import { searchBox } from "../parts/controls.js";
 import { card, heading, note } from "../parts/layout.js";
 import { table } from "../parts/table.js";
 
@@ -14,13 +14,7 @@ import { table } from "../parts/table.js";
 export function pipelinesView(route, live) {
   const input = { user: route.query.user, queue: route.query.queue };
   const list = live.panel("pipelines", seldom, async () => pipelineTable(await live.call("pipelines", input)));
-  const filters = h(
-    "div",
-    { class: "controls filters" },
-    searchBox(route, "user", "User"),
-    searchBox(route, "queue", "Queue"),
-    csvButton("pipelines", input),
-  );
+  const filters = h("div", { class: "controls filters" }, searchBox(route, "user", "User"), searchBox(route, "queue", "Queue"));
   return [
     heading("Pipelines", { about: "Jobs that recur, with those first on which a better request would save most." }),
     card({}, filters, list),

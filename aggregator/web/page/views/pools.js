@@ -3,7 +3,6 @@ import { h } from "../lib/dom.js";
 import { count, money, percent, resources } from "../lib/format.js";
 import { regularly } from "../lib/live.js";
 import { bar } from "../parts/bar.js";
-import { csvButton } from "../parts/controls.js";
 import { badge, card, columns, heading, legend, note, stat, stats } from "../parts/layout.js";
 
 /** @import {Live} from "../lib/live.js" */
@@ -22,10 +21,7 @@ export function poolsView(_route, live) {
     { name: "Above ideal", tone: "held-idle" },
     { name: "Ideal", tone: "ink mark" },
   ]);
-  return [
-    heading("Pools", { about: "Whether each pool has the nodes that its load needs.", controls: [key, csvButton("advise", {})] }),
-    pools,
-  ];
+  return [heading("Pools", { about: "Whether each pool has the nodes that its load needs.", controls: key }), pools];
 }
 
 /** @param {string} label @param {api.Layout} layout */

@@ -6,7 +6,7 @@ import { Period } from "../lib/period.js";
 import { href } from "../lib/route.js";
 import { bar } from "../parts/bar.js";
 import { chart } from "../parts/chart.js";
-import { csvButton, periodChoices, resourceChoices } from "../parts/controls.js";
+import { periodChoices, resourceChoices } from "../parts/controls.js";
 import { card, heading, legend } from "../parts/layout.js";
 import { table } from "../parts/table.js";
 
@@ -45,7 +45,7 @@ export function queuesView(route, live) {
   ]);
   return [
     heading("Queues", { about: "Each queue includes those under it.", controls: resourceChoices(route) }),
-    card({ title: "Now", controls: [key, csvButton("queues", {})] }, tree),
+    card({ title: "Now", controls: key }, tree),
     card(
       {
         title: `${queue} over time`,
