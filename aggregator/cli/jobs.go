@@ -36,7 +36,7 @@ func jobsSheet(in api.JobsInput, jobs []api.Job) sheet {
 		return single(append(csvOnly(jobFields(jobs[0], custom)), jobDetails(jobs[0])...))
 	}
 	s := list(jobs, func(j api.Job) []field { return jobFields(j, custom) })
-	if in.Period.Since+in.From == "" {
+	if in.Since+in.From == "" {
 		return s.orNote("No such job is running or waiting. For those that have ended, give a period such as --since 24h.")
 	}
 	return s.orNote("No such job ran in that period.")

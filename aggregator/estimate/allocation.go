@@ -89,6 +89,9 @@ func (a *Allocation) observed(name resource.Name) bool {
 // figures, which may count the page cache, stand in where the agents saw too little.
 func (a *Allocation) use() (mean, peak resource.Vector) {
 	mean, peak, seen := a.onBusiestNode(a.MeanUse), a.onBusiestNode(a.PeakUse), resource.Vector{}
+	if a.Labels[record.PartialPeakLabel] != "" {
+		delete(peak, resource.Memory)
+	}
 	for _, series := range a.Used {
 		for _, u := range series {
 			raise(seen, u.Amounts)

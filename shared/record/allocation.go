@@ -38,6 +38,9 @@ const (
 	OutOfTime   = "out_of_time"
 )
 
+// PartialPeakLabel marks a record whose PeakUse may be that of only one of its processes.
+const PartialPeakLabel = "fleetload/partial-peak"
+
 // Allocation is the whole state of what a scheduler granted, or was asked for,
 // from Updated until the next record with the same cluster and id. An id that
 // starts again after it has ended, as a requeued job does, has several runs.

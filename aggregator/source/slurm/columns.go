@@ -44,6 +44,7 @@ const (
 	userCPU
 	systemCPU
 	maxRSS
+	nTasks
 	tresUsage
 	jobName
 	columnCount
@@ -62,7 +63,7 @@ var columnNames = [columnCount]string{
 	suspended: "Suspended", timelimit: "Timelimit", timelimitRaw: "TimelimitRaw",
 	allocTRES: "AllocTRES", reqTRES: "ReqTRES", allocGRES: "AllocGRES", reqGRES: "ReqGRES",
 	allocCPUS: "AllocCPUS", reqCPUS: "ReqCPUS", reqMem: "ReqMem", nNodes: "NNodes", nodeList: "NodeList",
-	totalCPU: "TotalCPU", userCPU: "UserCPU", systemCPU: "SystemCPU", maxRSS: "MaxRSS", tresUsage: "TRESUsageInTot", jobName: "JobName",
+	totalCPU: "TotalCPU", userCPU: "UserCPU", systemCPU: "SystemCPU", maxRSS: "MaxRSS", nTasks: "NTasks", tresUsage: "TRESUsageInTot", jobName: "JobName",
 }
 
 func columnNamed(name string) column {
@@ -103,7 +104,7 @@ func (c column) admits(text string) bool {
 		return err == nil && text != ""
 	case elapsed, suspended, timelimit, totalCPU, userCPU, systemCPU:
 		_, err = parseDuration(text)
-	case uid, elapsedRaw, timelimitRaw, allocCPUS, reqCPUS, nNodes, maxRSS:
+	case uid, elapsedRaw, timelimitRaw, allocCPUS, reqCPUS, nNodes, maxRSS, nTasks:
 		if !absent(text) {
 			_, err = parseCount(text, 1)
 		}

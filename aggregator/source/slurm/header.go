@@ -10,7 +10,7 @@ import (
 
 // The command that the messages suggest.
 const goodExport = "`sacct -aDP -S 2026-01-01 -o JobID,JobIDRaw,Cluster,User,Account,Partition,QOS,State," +
-	"Submit,Start,End,Elapsed,Timelimit,AllocTRES,ReqTRES,NodeList,TotalCPU,MaxRSS,JobName`"
+	"Submit,Start,End,Elapsed,Timelimit,AllocTRES,ReqTRES,NodeList,TotalCPU,MaxRSS,TRESUsageInTot,JobName`"
 
 // header is the layout of sacct's lines.
 type header struct {

@@ -23,6 +23,7 @@ type runs struct {
 	job             record.Allocation // It has no ID if there is none.
 	jobCPU, stepCPU time.Duration
 	peak            resource.Vector
+	partial         bool // The peak may be that of one task among several.
 	startless       *row // The job's, if it had nodes and yet has no start.
 }
 
@@ -35,7 +36,7 @@ func (g *runs) begin(r *row) error {
 		return err
 	}
 	p := parser{row: r}
-	g.job, g.jobCPU, g.stepCPU, g.peak = a, p.cpuTime(), 0, nil
+	g.job, g.jobCPU, g.stepCPU, g.peak, g.partial = a, p.cpuTime(), 0, nil, false
 	if g.startless = nil; a.State.Ended() && a.Started.IsZero() && !absent(r[nodeList]) {
 		g.startless = new(*r)
 	}
@@ -64,7 +65,8 @@ func (p *parser) cpuTime() time.Duration {
 	return cmp.Or(p.duration(totalCPU), p.duration(userCPU)+p.duration(systemCPU))
 }
 
-// notePeaks keeps the largest step. MaxRSS is only its largest task, so the sum of its tasks is preferred.
+// notePeaks keeps the largest step. MaxRSS is only its largest task, so the
+// sum of its tasks is preferred, and failing that each is taken to be as large.
 func (g *runs) notePeaks(p *parser) {
 	note := func(name resource.Name, bytes int64) {
 		if bytes > g.peak[name] {
@@ -74,7 +76,14 @@ func (g *runs) notePeaks(p *parser) {
 			g.peak[name] = bytes
 		}
 	}
-	note(resource.Memory, p.count(maxRSS))
+	largest, tasks := p.count(maxRSS), int64(1)
+	if !strings.Contains(p.row[tresUsage], "mem=") {
+		_, step, _ := strings.Cut(p.row.id(), ".")
+		single := step == "batch" || step == "extern" || g.job.Resources[resource.CPU] <= resource.Milli
+		tasks = max(p.count(nTasks), 1)
+		g.partial = g.partial || largest > 0 && p.count(nTasks) == 0 && !single
+	}
+	note(resource.Memory, min(largest, record.MaxAmount/tasks)*tasks)
 	for pair := range strings.SplitSeq(p.row[tresUsage], ",") {
 		key, value, _ := strings.Cut(pair, "=")
 		if name := measured[key]; name != "" {
@@ -96,7 +105,11 @@ func (g *runs) finish(yield func(record.Allocation) error) error {
 		if cpu := max(g.jobCPU, g.stepCPU); cpu > 0 && span > 0 {
 			a.MeanUse = resource.Vector{resource.CPU: int64(math.Round(float64(cpu) / float64(span) * resource.Milli))}
 		}
-		a.PeakUse = g.peak
+		if a.PeakUse = g.peak; g.partial {
+			labels := map[string]string{record.PartialPeakLabel: "true"}
+			maps.Copy(labels, a.Labels) // Jobs share theirs.
+			a.Labels = labels
+		}
 	}
 	if a.State == record.Suspended {
 		before, now := suspension(a)

@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/fleetload/fleetload/shared/record"
+	"github.com/fleetload/fleetload/shared/resource"
 )
 
 func readAll(text string, zone *time.Location) (jobs []record.Allocation, err error) {
@@ -224,4 +225,20 @@ func FuzzReadSacct(f *testing.F) {
 			return enough
 		})
 	})
+}
+
+func TestOneTasksPeakIsNotTakenForTheJobs(t *testing.T) {
+	const job = "JobID|Start|ElapsedRaw|NCPUS|MaxRSS|NTasks\n7|2026-03-01T10:00:00|60|4||\n"
+	for step, want := range map[string]struct {
+		peak    int64
+		partial bool
+	}{
+		"7.batch|2026-03-01T10:00:00|60|4|1K|": {1 << 10, false},
+		"7.0|2026-03-01T10:00:00|60|4|1K|4":    {4 << 10, false},
+		"7.0|2026-03-01T10:00:00|60|4|1K|":     {1 << 10, true},
+	} {
+		a := read(t, job+step+"\n")[0]
+		assert.Equal(t, want.peak, a.PeakUse[resource.Memory], step)
+		assert.Equal(t, want.partial, a.Labels[record.PartialPeakLabel] != "", step)
+	}
 }
