@@ -29,7 +29,7 @@ const (
 
 // writeAllocations writes a year of jobs as CSV: 600 users, each in two of 40 queues,
 // with run times from a minute to days, in the order in which they were submitted.
-func writeAllocations(b *testing.B, count int) string {
+func writeAllocations(b *testing.B, count, start int) string {
 	b.Helper()
 	file, err := os.Create(filepath.Join(b.TempDir(), "jobs.csv"))
 	require.NoError(b, err)
@@ -38,7 +38,7 @@ func writeAllocations(b *testing.B, count int) string {
 	for i := range count {
 		user, gpus := int(600*math.Pow(rng.Float64(), 2)), []int{0, 0, 1, 1, 2, 4, 8}[rng.IntN(7)]
 		queue := (user + rng.IntN(2)) % 40
-		submitted := yearStart + i*yearSeconds/count
+		submitted := start + i*yearSeconds/count
 		started := submitted + int(rng.ExpFloat64()*600)
 		fmt.Fprintf(out, "%d,root.dept%d.team%d,user%d,p%d,n%d,%s,%d,%d,%d,%d,%d,%d\n",
 			1_000_000+i, queue/5, queue, user, min(gpus, 2), rng.IntN(1000), []string{"completed", "failed"}[rng.IntN(10)/9],
@@ -60,11 +60,11 @@ func importFile(b *testing.B, a *harness.Aggregator, file string) (took time.Dur
 // December is the month that suits that index best, and the year covers every row.
 func BenchmarkUsage(b *testing.B) {
 	small := harness.Serve(b)
-	_, smallMiB := importFile(b, small, writeAllocations(b, allocationCount/10))
+	_, smallMiB := importFile(b, small, writeAllocations(b, allocationCount/10, yearStart))
 	figures := map[string]float64{"tenth-command-MiB": smallMiB, "tenth-aggregator-MiB": harness.MemoryMiB(b, small.PID(), "RssAnon")}
 	small.Stop()
 
-	a, file := harness.Serve(b), writeAllocations(b, allocationCount)
+	a, file := harness.Serve(b), writeAllocations(b, allocationCount, yearStart)
 	took, mib := importFile(b, a, file)
 	figures["records/s"], figures["command-MiB"], figures["aggregator-MiB"] = allocationCount/took.Seconds(), mib, harness.MemoryMiB(b, a.PID(), "RssAnon")
 	a.Stop()
