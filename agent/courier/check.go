@@ -23,7 +23,7 @@ func Check(ctx context.Context, t token.Token, node string) (time.Duration, erro
 	defer cancel()
 	ahead, err := ask(ctx, t, node)
 	if err != nil {
-		return 0, fmt.Errorf("cannot join the aggregator at %s: %w", t.NATS, explain(err))
+		return 0, fmt.Errorf("cannot join the aggregator at %s: %w", t.NATS, explain(t, err))
 	}
 	return ahead, nil
 }

@@ -1,6 +1,7 @@
 package courier
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -36,7 +37,7 @@ func dial(t token.Token, node string, run uint64, log zerolog.Logger) (*link, er
 	down := func(_ *nats.Conn, err error) {
 		if err != nil && err.Error() != lastProblem {
 			lastProblem = err.Error()
-			log.Warn().Err(explain(err)).Str("aggregator", t.NATS).Msg("cannot deliver; keeping snapshots in the spool")
+			log.Warn().Err(explain(t, err)).Str("aggregator", t.NATS).Msg("cannot deliver; keeping snapshots in the spool")
 		}
 	}
 
@@ -66,7 +67,10 @@ func (l *link) close() {
 }
 
 // explain adds the remedy to the errors that an operator can fix.
-func explain(err error) error {
+func explain(t token.Token, err error) error {
+	if t.OnCluster() {
+		return explainCluster(err)
+	}
 	switch {
 	case errors.Is(err, nats.ErrAuthorization):
 		return fmt.Errorf("%w: the token is unknown, revoked, expired or bound to another node; make a new one with `fleetload token create --role agent`", err)
@@ -74,6 +78,19 @@ func explain(err error) error {
 		return errors.New("this is not an agent's token; make one with `fleetload token create --role agent`")
 	case errors.Is(err, nats.ErrNoServers):
 		return fmt.Errorf("%w: check that `fleetload serve` is running and that its --listen address can be reached from here", err)
+	default:
+		return err
+	}
+}
+
+func explainCluster(err error) error {
+	switch {
+	case errors.Is(err, nats.ErrAuthorization), errors.Is(err, nats.ErrAuthExpired), errors.Is(err, nats.ErrAuthRevoked):
+		return fmt.Errorf("%w: this NATS cluster has its own users; name a file of credentials that it knows with --nats-credentials", err)
+	case errors.Is(err, nats.ErrPermissionViolation):
+		return fmt.Errorf("%w: let this NATS user publish the node's snapshots and inquiries, and subscribe to its receipts", err)
+	case errors.Is(err, context.DeadlineExceeded):
+		return errors.New("NATS let this node in, but no aggregator answered: check that one is active, and in the same NATS account")
 	default:
 		return err
 	}

@@ -40,10 +40,12 @@ func (t Token) TLSConfig() *tls.Config {
 // Connect opens a NATS connection that tries for ever to stay up. An agent
 // passes its node's name, from which the broker derives its permissions.
 func (t Token) Connect(name string, options ...nats.Option) (*nats.Conn, error) {
-	return nats.Connect("tls://"+t.NATS, append([]nats.Option{
+	servers, access := "tls://"+t.NATS, []nats.Option{nats.Token(t.Secret), nats.Secure(t.TLSConfig())}
+	if t.OnCluster() {
+		servers, access = t.NATS, t.Cluster.options()
+	}
+	return nats.Connect(servers, slices.Concat(access, []nats.Option{
 		nats.Name(name),
-		nats.Token(t.Secret),
-		nats.Secure(t.TLSConfig()),
 		nats.Timeout(20 * time.Second), // A whole fleet may be shaking hands at once.
 		nats.RetryOnFailedConnect(true),
 		nats.MaxReconnects(-1),
@@ -53,5 +55,5 @@ func (t Token) Connect(name string, options ...nats.Option) (*nats.Conn, error) 
 		nats.PingInterval(30 * time.Second),
 		nats.FlusherTimeout(20 * time.Second),
 		nats.ReconnectBufSize(-1), // What must outlast an outage is on disk.
-	}, options...)...)
+	}, options)...)
 }

@@ -21,11 +21,12 @@ const prefix = "fl1_"
 
 // Token is a parsed token.
 type Token struct {
-	NATS      string            `cbor:"1,keyasint"` // host:port
+	NATS      string            `cbor:"1,keyasint"` // host:port, or the URLs of an existing cluster.
 	HTTP      string            `cbor:"2,keyasint"` // host:port
 	Authority [sha256.Size]byte `cbor:"3,keyasint"` // The hash of its certificate.
 	Secret    string            `cbor:"4,keyasint"`
 	Node      string            `cbor:"5,keyasint,omitempty"` // The only name an agent may use, if it is bound to one.
+	Cluster   Cluster           `cbor:"6,keyasint,omitzero"`
 }
 
 // Encode returns the token as text. It is not called String, so that printing

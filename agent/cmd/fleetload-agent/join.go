@@ -16,6 +16,9 @@ import (
 	"github.com/fleetload/fleetload/shared/token"
 )
 
+// savedInToken are the settings that join keeps.
+var savedInToken = []string{"aggregator", "nats-credentials", "nats-ca"}
+
 func joinCommand() *cobra.Command {
 	var s settings
 	var unit *packagedUnit
@@ -24,7 +27,7 @@ func joinCommand() *cobra.Command {
 		Short: "Check a token against its aggregator, save it, and start the packaged service",
 		Long: "Check a token against its aggregator, save it, and start the packaged service.\n" +
 			"Without TOKEN it is read from standard input, where other users cannot see it.",
-		Example: "  fleetload-agent join < agent.token",
+		Example: "  fleetload-agent join < agent.token\n  fleetload-agent join --nats-credentials agent.creds < agent.token",
 		Args:    program.Arguments(0, 1),
 		// This comes before the settings file is read, while flags show only what was typed.
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) (err error) {
@@ -34,7 +37,7 @@ func joinCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error { return s.join(cmd, args, unit) },
 	}
 	s.addSettings(cmd)
-	showOnly(cmd, "token-file", "aggregator", "name")
+	showOnly(cmd, append([]string{"token-file", "name"}, savedInToken...)...)
 	return cmd
 }
 

@@ -28,6 +28,7 @@ import (
 // settings are the agent's. Every command takes them all, so that they can share a file.
 type settings struct {
 	tokenFile, name, aggregator string
+	natsCA, natsCredentials     string
 	kubeletSocket               string
 	root, stateDir              string
 	interval                    program.Duration
@@ -45,7 +46,9 @@ func (s *settings) addSettings(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&s.tokenFile, "token-file", configPath("agent.token"), "`FILE` that holds the agent's token")
 	flags.StringVar(&s.name, "name", "", "this node's `NAME` (default: the one its token is bound to, or else its host name)")
-	flags.StringVar(&s.aggregator, "aggregator", "", "`HOST:PORT` of the aggregator's NATS, if it is no longer where the token says")
+	flags.StringVar(&s.aggregator, "aggregator", "", "`HOST:PORT` of the aggregator's NATS, or a cluster's URLs, if it is no longer where the token says")
+	flags.StringVar(&s.natsCredentials, "nats-credentials", "", "`FILE` of credentials for an existing NATS cluster: .creds, an NKey seed, USER:PASSWORD, or a PEM certificate and key")
+	flags.StringVar(&s.natsCA, "nats-ca", "", "PEM `FILE` of the authority that certifies that cluster (default: the one in the token, or the system's)")
 	flags.StringVar(&s.stateDir, "state-dir", program.StateDir("fleetload-agent"), "`DIR` for the spool")
 	flags.Var(&s.interval, "interval", "time between snapshots")
 	flags.Var(&s.spoolSize, "spool-size", "the most that the spool may hold (default 256MiB, or 16MiB in memory)")
@@ -120,8 +123,23 @@ func (s *settings) resolve(t token.Token) (token.Token, string, error) {
 	if t.Node != "" && name != t.Node {
 		return t, "", fmt.Errorf("the token is bound to the node %s, not %s: leave out --name, or use another token", t.Node, name)
 	}
-	t.NATS = cmp.Or(s.aggregator, t.NATS)
-	return t, name, nil
+	err = s.redirect(&t)
+	return t, name, err
+}
+
+// redirect applies the settings that say where NATS is, and how to get in.
+func (s *settings) redirect(t *token.Token) (err error) {
+	wasCluster := t.OnCluster()
+	if t.NATS = cmp.Or(s.aggregator, t.NATS); !wasCluster && !t.OnCluster() {
+		if s.natsCA != "" || s.natsCredentials != "" {
+			return errors.New("nats-credentials and nats-ca are for an existing NATS cluster, and this token is for an aggregator's own server: leave them out")
+		}
+		return nil
+	}
+	if t.NATS, err = token.ParseServers(t.NATS); err != nil {
+		return fmt.Errorf("aggregator: %w", err)
+	}
+	return t.Cluster.Load(s.natsCA, s.natsCredentials)
 }
 
 // showOnly leaves out of a command's help the settings that it accepts and ignores.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"os/user"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -33,7 +34,7 @@ func findPackagedUnit(typed *pflag.FlagSet) (*packagedUnit, error) {
 	}
 	var err error
 	typed.Visit(func(f *pflag.Flag) {
-		if f.Name != "aggregator" { // That one is saved in the token.
+		if !slices.Contains(savedInToken, f.Name) {
 			err = fmt.Errorf("%s would not see --%s: set it in %s instead", unitName, f.Name, configPath("agent.yaml"))
 		}
 	})
