@@ -19,6 +19,7 @@ import (
 type Status struct {
 	Version   string    `json:"version"`
 	Started   time.Time `json:"started"`
+	Role      string    `json:"role,omitempty"` // On a NATS cluster: active, or standby for another.
 	Accepting bool      `json:"accepting"`
 	Reason    string    `json:"reason,omitempty"` // Why snapshots are not accepted.
 
@@ -70,7 +71,9 @@ func (s *Service) status(context.Context, None) (Status, error) {
 	if cause := s.Ingest.Paused(); cause != nil {
 		out.Reason = cause.Error()
 	}
-	out.Accepting = out.Reason == ""
+	if out.Accepting = out.Reason == ""; s.Role != nil {
+		out.Role = s.Role()
+	}
 	var err error
 	out.Storage, err = s.storage()
 	return out, err

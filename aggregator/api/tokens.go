@@ -28,7 +28,7 @@ type TokenInput struct {
 type NewToken struct {
 	auth.Grant
 	Token   string `json:"token"`
-	NATSURL string `json:"nats_url"` // With credentials, for stock clients.
+	NATSURL string `json:"nats_url"` // For stock clients. It has credentials, unless NATS is an existing cluster.
 	HTTPURL string `json:"http_url"`
 	CA      string `json:"ca"` // Empty where the site has its own certificate.
 }
@@ -40,7 +40,14 @@ func (s *Service) createToken(_ context.Context, in TokenInput) (NewToken, error
 	if err != nil {
 		return NewToken{}, err
 	}
-	return s.reveal(s.Tokens.Create(like))
+	if like.Role != auth.Agent || !s.Address.OnCluster() {
+		return s.reveal(s.Tokens.Create(like))
+	}
+	// An agent uses only NATS, where a secret of ours would open nothing, and revoking it would stop nothing.
+	if like.Node != "" || like.Lifetime != 0 {
+		return NewToken{}, invalid("on a NATS cluster an agent's token only says where that is: leave out node and expires, and limit the agent's NATS user instead")
+	}
+	return s.reveal(auth.Grant{Role: auth.Agent, Created: s.Now().UTC().Truncate(time.Second)}, "none", nil)
 }
 
 func (in TokenInput) grant() (g auth.Grant, err error) {
@@ -75,8 +82,11 @@ func (s *Service) reveal(g auth.Grant, secret string, err error) (NewToken, erro
 	}
 	t := s.Address
 	t.Secret, t.Node = secret, g.Node
-	natsURL := url.URL{Scheme: "tls", User: url.User(secret), Host: t.NATS}
-	return NewToken{Grant: g, Token: t.Encode(), NATSURL: natsURL.String(), HTTPURL: "https://" + t.HTTP, CA: string(s.Certificate)}, nil
+	natsURL := t.NATS
+	if !t.OnCluster() {
+		natsURL = (&url.URL{Scheme: "tls", User: url.User(secret), Host: t.NATS}).String()
+	}
+	return NewToken{Grant: g, Token: t.Encode(), NATSURL: natsURL, HTTPURL: "https://" + t.HTTP, CA: string(s.Certificate)}, nil
 }
 
 func explainUnknownToken(err error) error {

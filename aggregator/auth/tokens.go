@@ -32,21 +32,22 @@ var (
 type Tokens struct {
 	store *store.Store
 
-	changing sync.Mutex // Held while the disk syncs, which checks must not wait for.
-	owner    string     // The secret that Owner last returned.
+	changing sync.Mutex       // Held while the disk syncs, which checks must not wait for.
+	owner    string           // The secret that Owner last returned.
+	commit   func(Edit) error // Apply, or something that leads to it.
 
-	mu     sync.RWMutex     // Writing grants takes both locks, and reading either.
+	mu     sync.RWMutex
 	grants map[string]Grant // By the hash of the secret.
 }
 
 // OpenTokens loads the tokens.
 func OpenTokens(s *store.Store) (*Tokens, error) {
 	t := &Tokens{store: s, grants: map[string]Grant{}}
+	t.commit = t.Apply
 	r := s.Read()
 	defer r.Close()
 	err := store.Records(r, store.Tokens, nil, func(hash string, g *Grant) error {
-		g.Created, g.Expires = g.Created.UTC(), g.Expires.UTC()
-		t.grants[hash] = *g
+		t.remember(hash, *g)
 		return nil
 	})
 	if err != nil {
@@ -60,7 +61,7 @@ func (t *Tokens) Create(like Grant) (g Grant, secret string, err error) {
 	t.changing.Lock()
 	defer t.changing.Unlock()
 	g, secret = mint(like)
-	return g, secret, t.save(map[string]Grant{hash(secret): g})
+	return g, secret, t.commit(Edit{{Hash: []byte(hash(secret)), Grant: &g}})
 }
 
 // Rotate makes a successor to a token, given its id or the token itself. The
@@ -77,7 +78,7 @@ func (t *Tokens) Rotate(idOrToken string, overlap time.Duration) (g Grant, secre
 	if end := g.Created.Add(overlap).Truncate(time.Second); !old.Expired(end) {
 		old.Expires = end
 	}
-	return g, secret, t.save(map[string]Grant{key: old, hash(secret): g})
+	return g, secret, t.commit(Edit{{Hash: []byte(key), Grant: &old}, {Hash: []byte(hash(secret)), Grant: &g}})
 }
 
 // Revoke deletes a token, given its id or the token itself.
@@ -88,32 +89,24 @@ func (t *Tokens) Revoke(idOrToken string) (Grant, error) {
 	if err != nil {
 		return Grant{}, err
 	}
-	var batch store.Batch
-	batch.Delete(store.Tokens.Key(key))
-	if err := t.store.Write(&batch); err != nil {
-		return Grant{}, err
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	delete(t.grants, key)
-	return g, nil
+	return g, t.commit(Edit{{Hash: []byte(key)}})
 }
 
 // Owner returns the secret of an admin token that never expires: the one given,
 // or else the one returned last, or else a new one. So a caller that cannot
-// save the secret may keep asking without making more tokens.
+// save the secret may keep asking without making more tokens. A new one is not shared.
 func (t *Tokens) Owner(known string) (string, error) {
 	t.changing.Lock()
 	defer t.changing.Unlock()
 	for _, secret := range []string{known, t.owner} {
-		if g := t.grants[hash(secret)]; g.Role == Admin && g.Expires.IsZero() {
+		if g, err := t.Check(secret); err == nil && g.Role == Admin && g.Expires.IsZero() {
 			t.owner = secret
 			return secret, nil
 		}
 	}
 	g, secret := mint(Grant{Role: Admin, Note: "in the data folder"})
 	t.owner = secret
-	return secret, t.save(map[string]Grant{hash(secret): g})
+	return secret, t.Apply(Edit{{Hash: []byte(hash(secret)), Grant: &g}})
 }
 
 // Check returns the grant for a whole token or a bare secret.
@@ -164,30 +157,16 @@ func mint(like Grant) (g Grant, secret string) {
 	return g, rand.Text()
 }
 
-// find needs the changing lock.
 func (t *Tokens) find(idOrToken string) (key string, g Grant, err error) {
 	wanted := hash(secretOf(idOrToken))
+	t.mu.RLock()
+	defer t.mu.RUnlock()
 	for key, g := range t.grants {
 		if key == wanted || g.ID == idOrToken {
 			return key, g, nil
 		}
 	}
 	return "", Grant{}, ErrNotFound
-}
-
-// save needs the changing lock.
-func (t *Tokens) save(grants map[string]Grant) error {
-	var batch store.Batch
-	for key, g := range grants {
-		batch.SetRecord(store.Tokens.Key(key), g)
-	}
-	if err := t.store.Write(&batch); err != nil {
-		return err
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	maps.Copy(t.grants, grants)
-	return nil
 }
 
 func secretOf(presented string) string {

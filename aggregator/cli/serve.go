@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"runtime/debug"
@@ -16,10 +17,12 @@ import (
 
 func serveCommand() *cobra.Command {
 	cfg := &server.Config{Formats: withDownloads, IdleAfter: 15 * time.Minute, MinFree: 1 << 30, Retention: history.DefaultRetention}
+	cfg.Cluster.StreamBytes = 4 << 30
 	cmd := &cobra.Command{
 		Use:     "serve",
-		Short:   "Run the aggregator, with its own NATS server and database",
-		Example: "  fleetload serve --data-dir /var/lib/fleetload --listen :9470 --http :9471",
+		Short:   "Run the aggregator, with its own NATS server or on an existing cluster",
+		Example: "  fleetload serve --data-dir /var/lib/fleetload --listen :9470 --http :9471\n" +
+			"  fleetload serve --nats tls://nats.example.org:4222 --nats-credentials fleetload.creds --http :9471",
 		Args:    program.Arguments(0, 0),
 	}
 	flags := cmd.Flags()
@@ -33,6 +36,11 @@ func serveCommand() *cobra.Command {
 	flags.Var((*program.Duration)(&cfg.IdleAfter), "idle-after", "how long a held GPU must be under 5% busy to count as idle")
 	flags.StringVar(&cfg.Site.CertFile, "tls-cert", "", "PEM `FILE` of the site's own certificate, for browsers and stock clients; read again when it changes")
 	flags.StringVar(&cfg.Site.KeyFile, "tls-key", "", "PEM `FILE` of that certificate's key")
+	flags.StringVar(&cfg.Cluster.Servers, "nats", "", "`URL`s of an existing JetStream cluster to use instead of --listen, separated by commas")
+	flags.StringVar(&cfg.Cluster.CredentialsFile, "nats-credentials", "", "`FILE` of credentials for that cluster: .creds, an NKey seed, USER:PASSWORD, or a PEM certificate and key")
+	flags.StringVar(&cfg.Cluster.CAFile, "nats-ca", "", "PEM `FILE` of the authority that certifies that cluster (default: the system's)")
+	flags.IntVar(&cfg.Cluster.Replicas, "nats-replicas", 3, "copies of each stream that is made there")
+	flags.Var((*program.Size)(&cfg.Cluster.StreamBytes), "nats-stream-size", "how much the streams of snapshots and of changes each keep for a standby, when they are made")
 	logLevel := program.AddLogLevel(cmd)
 	program.Configurable(cmd, cfg.Sections())
 
@@ -58,12 +66,19 @@ func serveCommand() *cobra.Command {
 func check(cfg *server.Config) error {
 	// The quarter of this that is never written to must hold what Badger writes in the background.
 	const leastFree = 256 << 20
+	const leastStream = 64 << 20
 	outlasts := func(a, b time.Duration) bool { return b != 0 && (a == 0 || a > b) }
 	switch keep := cfg.Retention; {
 	case cfg.MinFree < leastFree:
 		return fmt.Errorf("min-free is %s: set it to 256MiB or more, because a full disk would crash the database", (*program.Size)(&cfg.MinFree))
 	case cfg.IdleAfter < time.Second || cfg.IdleAfter > 24*time.Hour:
 		return fmt.Errorf("idle-after is %s: set it from 1s to 24h", cfg.IdleAfter)
+	case cfg.Cluster.Servers == "" && cfg.Cluster.CAFile+cfg.Cluster.CredentialsFile != "":
+		return errors.New("nats-credentials and nats-ca are for an existing cluster: name it with --nats, or leave them out")
+	case cfg.Cluster.Replicas < 1 || cfg.Cluster.Replicas > 5:
+		return fmt.Errorf("nats-replicas is %d: set it from 1 to 5", cfg.Cluster.Replicas)
+	case cfg.Cluster.StreamBytes < leastStream:
+		return fmt.Errorf("nats-stream-size is %s: set it to 64MiB or more, so that the largest change fits", (*program.Size)(&cfg.Cluster.StreamBytes))
 	case outlasts(keep.Raw, keep.Minutes) || outlasts(keep.Minutes, keep.Hours):
 		return fmt.Errorf("keep-raw is %s, keep-minutes %s and keep-hours %s: each must be at least the one before, or 0 for ever",
 			(*program.Duration)(&keep.Raw), (*program.Duration)(&keep.Minutes), (*program.Duration)(&keep.Hours))

@@ -51,6 +51,9 @@ func statusSheet(s api.Status) sheet {
 		[]field{{"Accepting", "accepting", text(state)}, {"Missing snapshots", "missing_snapshots", plain(s.Missing)}},
 		storageFields(s.Storage),
 	)
+	if s.Role != "" {
+		fields = append(fields, field{"Role", "role", text(s.Role)})
+	}
 	for _, source := range s.Sources {
 		fields = append(fields, field{"Source", "", text(describeSource(source))})
 	}

@@ -1,7 +1,7 @@
 // Package ingest moves snapshots from the stream into the fleet, and answers
 // agents' inquiries.
 //
-// A message leaves the stream only once it is stored or was refused. While the
+// A message leaves the embedded stream only once it is stored or was refused. While the
 // store cannot take data, snapshots are refused and every receipt says why, so
 // agents keep them; ingest resumes by itself when the store can.
 package ingest
@@ -21,6 +21,7 @@ import (
 	"github.com/fleetload/fleetload/aggregator/history"
 	"github.com/fleetload/fleetload/aggregator/refusal"
 	"github.com/fleetload/fleetload/aggregator/store"
+	"github.com/fleetload/fleetload/aggregator/stream"
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
 
@@ -36,54 +37,65 @@ const (
 
 // Config is what an Ingester needs.
 type Config struct {
-	Conn *nats.Conn
-	// StreamHealth returns an error if the broker can no longer write to the stream.
-	StreamHealth func() error
-	Store        *store.Store
-	History      *history.History
-	Fleet        *fleet.Fleet
-	Refusals     *refusal.Counter
-	Log          zerolog.Logger
+	Conn     *nats.Conn
+	Store    *store.Store
+	History  *history.History
+	Fleet    *fleet.Fleet
+	Refusals *refusal.Counter
+	Log      zerolog.Logger
+}
+
+// source is a stream of snapshots and inquiries.
+type source interface {
+	// mend starts reading if fetch has failed or never begun, and reports whether it did.
+	mend(ctx context.Context, obstacle error) (mended bool, err error)
+	// fetch passes f one batch, and reports whether there may be more.
+	fetch(f func(stream.Message), paused error) (more bool, err error)
+	// stored says that everything fetched is on disk.
+	stored(context.Context) error
 }
 
 // Ingester reads the stream.
 type Ingester struct {
 	Config
-	flushes chan chan error
-	paused  atomic.Pointer[error]
-	checked atomic.Pointer[time.Time]
+	takesAll bool        // It refuses no snapshot that it has fetched, even while paused.
+	speaks   func() bool // Whether it is the one that sends receipts.
+	flushes  chan chan error
+	paused   atomic.Pointer[error]
+	checked  atomic.Pointer[time.Time]
 
 	// The rest belongs to the goroutine in Start and then Run.
-	stream   stream
+	source   source
 	bytes    int // Read since the last flush.
 	flushed  time.Time
 	flushErr error
 }
 
-// Start replays what the stream holds from before a crash.
-func Start(ctx context.Context, cfg Config) (*Ingester, error) {
+func newIngester(cfg Config, from source) *Ingester {
+	in := &Ingester{Config: cfg, speaks: func() bool { return true }, flushes: make(chan chan error), source: from, flushed: time.Now()}
+	if cause := in.obstacle(); cause != nil {
+		in.paused.Store(&cause)
+		in.logPause(cause)
+	}
+	return in
+}
+
+// Start replays what the embedded broker's stream holds from before a crash.
+// health returns an error if the broker can no longer write to the stream.
+func Start(ctx context.Context, cfg Config, health func() error) (*Ingester, error) {
 	js, err := jetstream.New(cfg.Conn)
 	if err != nil {
 		return nil, err
 	}
-	in := &Ingester{Config: cfg, flushes: make(chan chan error), stream: stream{js: js}, flushed: time.Now()}
-	in.setPaused(in.obstacle())
-	if err := in.replay(ctx); err != nil {
-		in.Log.Warn().Err(err).Msg("replacing the snapshot stream; agents will send again what was in it")
-		if err := in.stream.discard(ctx); err != nil {
+	own := &ownStream{js: js, health: health, log: cfg.Log}
+	in := newIngester(cfg, own)
+	if err := own.replay(ctx, in.handle); err != nil {
+		if err := own.discard(ctx, err); err != nil {
 			return nil, err
 		}
-		return in, in.replay(ctx)
+		return in, own.replay(ctx, in.handle)
 	}
 	return in, nil
-}
-
-func (in *Ingester) replay(ctx context.Context) error {
-	last, err := in.stream.attach(ctx)
-	for more := true; err == nil && more && in.stream.read < last; {
-		more, err = in.stream.fetch(in.handle)
-	}
-	return err
 }
 
 // obstacle returns what keeps this machine from taking snapshots, if anything does.
@@ -146,26 +158,25 @@ func (in *Ingester) Paused() error {
 func (in *Ingester) setPaused(cause error) {
 	was := in.Paused()
 	in.paused.Store(&cause)
-	switch {
-	case (was == nil) == (cause == nil):
-		return
-	case cause != nil:
+	if (was == nil) != (cause == nil) {
+		in.logPause(cause)
+		in.Prompt()
+	}
+}
+
+func (in *Ingester) logPause(cause error) {
+	if cause != nil {
 		in.Log.Error().Err(cause).Msg("not taking snapshots; agents are keeping them")
-	default:
+	} else {
 		in.Log.Info().Msg("taking snapshots again")
 	}
-	in.prompt()
 }
 
 // poll reads one batch, and reports whether there is more.
 func (in *Ingester) poll(ctx context.Context) bool {
-	if !in.stream.attached() {
-		return false
-	}
-	more, err := in.stream.fetch(in.handle)
+	more, err := in.source.fetch(in.handle, in.Paused())
 	if err != nil {
 		in.Log.Warn().Err(err).Msg("lost the snapshot consumer; making it again")
-		in.stream.detach()
 	}
 	if in.flushErr == nil && max(in.bytes, in.History.Unflushed()) >= flushBytes {
 		in.flush(ctx)
@@ -182,17 +193,9 @@ func (in *Ingester) check(ctx context.Context) {
 	}
 	in.setPaused(cmp.Or(obstacle, in.flushErr))
 
-	var err error
-	if broken := in.StreamHealth(); broken != nil && obstacle == nil {
-		in.Log.Warn().Err(broken).Msg("replacing the snapshot stream; agents will send again what was in it")
-		err = in.stream.discard(ctx)
-	}
-	if err == nil && !in.stream.attached() {
-		if _, err = in.stream.attach(ctx); err == nil {
-			in.prompt()
-		}
-	}
-	if err != nil && ctx.Err() == nil {
+	if mended, err := in.source.mend(ctx, obstacle); mended {
+		in.Prompt()
+	} else if err != nil && ctx.Err() == nil {
 		in.Log.Error().Err(err).Msg("cannot read snapshots; will try again")
 	}
 }
@@ -211,7 +214,7 @@ func (in *Ingester) flush(ctx context.Context) {
 		return
 	}
 	in.bytes, in.flushed = 0, time.Now()
-	if err := in.stream.trim(ctx); err != nil {
-		in.Log.Warn().Err(err).Msg("could not trim the snapshot stream; the next flush will")
+	if err := in.source.stored(ctx); err != nil {
+		in.Log.Warn().Err(err).Msg("could not mark the snapshot stream as read; the next flush will")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/fleetload/fleetload/aggregator/refusal"
+	"github.com/fleetload/fleetload/aggregator/stream"
 	"github.com/fleetload/fleetload/shared/receipt"
 	"github.com/fleetload/fleetload/shared/subject"
 )
@@ -12,25 +13,26 @@ import (
 // An inquiry this old needs no answer: the agent has long since asked again.
 const staleInquiry = 5 * time.Minute
 
-func (in *Ingester) handle(subj string, data []byte, arrived time.Time) {
-	in.bytes += len(subj) + len(data)
+func (in *Ingester) handle(m stream.Message) {
+	in.bytes += len(m.Subject) + len(m.Data)
 	family, handle := subject.Snapshot, in.accept
-	if subject.Inquiry.Has(subj) {
+	if subject.Inquiry.Has(m.Subject) {
 		family, handle = subject.Inquiry, in.answer
 	}
-	node, err := family.Node(subj)
+	node, err := family.Node(m.Subject)
 	if err != nil {
 		in.Refusals.Add(refusal.Malformed, err)
 		return
 	}
-	handle(node, data, arrived)
+	handle(node, m.Data, m.Arrived)
 }
 
 func (in *Ingester) accept(node string, data []byte, arrived time.Time) {
-	if cause := in.Paused(); cause != nil {
+	if cause := in.Paused(); cause != nil && !in.takesAll {
 		in.Refusals.Add(refusal.NoRoom, cause)
-	} else if in.flushErr = in.Fleet.Accept(node, data, arrived); in.flushErr != nil {
-		in.setPaused(in.flushErr)
+	} else if err := in.Fleet.Accept(node, data, arrived); err != nil {
+		in.flushErr = err
+		in.setPaused(err)
 	}
 }
 
@@ -52,13 +54,16 @@ func (in *Ingester) answer(node string, data []byte, arrived time.Time) {
 }
 
 func (in *Ingester) send(node string, run uint64, r receipt.Receipt) {
+	if !in.speaks() {
+		return
+	}
 	if err := in.Conn.Publish(subject.RunReceipt(node, run), receipt.Encode(r)); err != nil {
 		in.Log.Debug().Err(err).Str("node", node).Msg("receipt not sent; the agent will ask again")
 	}
 }
 
-// prompt has every agent inquire now, instead of finding out within minutes what has changed.
-func (in *Ingester) prompt() {
+// Prompt has every agent inquire now, instead of finding out within minutes what has changed.
+func (in *Ingester) Prompt() {
 	for node, run := range in.Fleet.Holders() {
 		in.send(node, run, receipt.Receipt{Nonce: receipt.Prompt})
 	}

@@ -6,118 +6,115 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/rs/zerolog"
 
+	"github.com/fleetload/fleetload/aggregator/stream"
 	"github.com/fleetload/fleetload/shared/subject"
 )
 
 const (
-	streamName   = "SNAPSHOTS"
 	consumerName = "aggregator"
-	pullSubject  = "$JS.API.CONSUMER.MSG.NEXT." + streamName + "." + consumerName
-	// The statuses that end a pull request.
-	noMessages, noMoreMessages = "404", "408"
 	// The stream is emptied at each flush, so it reaches this only under a rush.
 	streamBytes = 512 << 20
-	fetchCount  = 2000
 	callTimeout = 30 * time.Second
 )
 
-// stream is the write-ahead log. Its first message is the first not known to be
-// stored, so no position is kept that could get ahead of it after a power cut.
-type stream struct {
-	js       jetstream.JetStream
-	stream   jetstream.Stream
-	inbox    *nats.Subscription
-	messages chan *nats.Msg
-	read     uint64 // The last sequence number delivered.
+// StreamConfig returns what every snapshot stream has in common.
+func StreamConfig() jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name:     "SNAPSHOTS",
+		Subjects: []string{subject.Snapshot.Any(), subject.Inquiry.Any()},
+		Storage:  jetstream.FileStorage,
+		// Agents keep each snapshot until a receipt says it is stored, so the stream
+		// need not acknowledge. With no replies, no sender can steer one.
+		NoAck: true,
+	}
 }
 
-// attach makes the stream if need be, and reads it from its start. It returns
-// the last sequence number in it.
-func (s *stream) attach(ctx context.Context) (last uint64, err error) {
+// ownStream is the write-ahead log in the embedded broker. Its first message is the first
+// not known to be stored, so no position is kept that could get ahead of it after a power cut.
+type ownStream struct {
+	js     jetstream.JetStream
+	health func() error
+	log    zerolog.Logger
+
+	stream jetstream.Stream
+	puller *stream.Puller
+	read   uint64 // The last sequence number delivered.
+}
+
+// replay passes f what the stream holds.
+func (s *ownStream) replay(ctx context.Context, f func(stream.Message)) error {
+	err := s.attach(ctx)
+	for more := true; err == nil && more && s.read < s.stream.CachedInfo().State.LastSeq; {
+		more, err = s.fetch(f, nil)
+	}
+	return err
+}
+
+// attach makes the stream if need be, and reads it from its start.
+func (s *ownStream) attach(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	s.detach()
 	s.read = 0
-	s.stream, err = s.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-		Name:     streamName,
-		Subjects: []string{subject.Snapshot.Any(), subject.Inquiry.Any()},
-		Storage:  jetstream.FileStorage,
-		MaxBytes: streamBytes,
-		Discard:  jetstream.DiscardNew,
-		// Agents keep each snapshot until a receipt says it is stored, so the stream
-		// need not sync or acknowledge. With no replies, no sender can steer one.
-		PersistMode: jetstream.AsyncPersistMode,
-		NoAck:       true,
-	})
-	if err != nil {
-		return 0, fmt.Errorf("set up the snapshot stream: %w", err)
+	config := StreamConfig()
+	config.MaxBytes, config.Discard, config.PersistMode = streamBytes, jetstream.DiscardNew, jetstream.AsyncPersistMode
+	if s.stream, err = s.js.CreateOrUpdateStream(ctx, config); err != nil {
+		return fmt.Errorf("set up the snapshot stream: %w", err)
 	}
 	if err := s.stream.DeleteConsumer(ctx, consumerName); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
-		return 0, fmt.Errorf("reset the snapshot consumer: %w", err)
+		return fmt.Errorf("reset the snapshot consumer: %w", err)
 	}
-	_, err = s.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+	consumer, err := s.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
 		Durable: consumerName, AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true,
 	})
 	if err == nil {
-		s.messages = make(chan *nats.Msg, fetchCount+1)
-		s.inbox, err = s.js.Conn().ChanSubscribe(s.js.Conn().NewInbox(), s.messages)
+		s.puller, err = stream.NewPuller(s.js.Conn(), consumer, callTimeout)
 	}
 	if err != nil {
-		return 0, fmt.Errorf("set up the snapshot consumer: %w", err)
+		return fmt.Errorf("set up the snapshot consumer: %w", err)
 	}
-	return s.stream.CachedInfo().State.LastSeq, nil
+	return nil
 }
 
-// fetch passes f the messages that are waiting, up to a limit, and reports
-// whether there may be more.
-//
-// It makes the pull request itself. The client library takes any empty message
-// with a Status header for the broker's, so a sender could stop it for good.
-func (s *stream) fetch(f func(subject string, data []byte, arrived time.Time)) (more bool, err error) {
-	if err := s.js.Conn().PublishRequest(pullSubject, s.inbox.Subject, fmt.Appendf(nil, `{"batch":%d,"no_wait":true}`, fetchCount)); err != nil {
-		return false, err
-	}
-	timeout := time.NewTimer(callTimeout)
-	defer timeout.Stop()
-	for range fetchCount {
-		var msg *nats.Msg
-		select {
-		case msg = <-s.messages:
-		case <-timeout.C:
-			return false, nats.ErrTimeout
-		}
-		if msg.Reply == "" { // Only the broker's own messages lack one.
-			if status := msg.Header.Get("Status"); status != noMessages && status != noMoreMessages {
-				return false, fmt.Errorf("the consumer answered %s %s", status, msg.Header.Get("Description"))
-			}
-			return false, nil
-		}
-		meta, err := msg.Metadata()
-		if err != nil {
+func (s *ownStream) detach() {
+	s.puller.Close()
+	s.puller = nil
+}
+
+func (s *ownStream) mend(ctx context.Context, obstacle error) (mended bool, err error) {
+	if broken := s.health(); broken != nil && obstacle == nil {
+		if err := s.discard(ctx, broken); err != nil {
 			return false, err
 		}
-		f(msg.Subject, msg.Data, meta.Timestamp)
-		s.read = meta.Sequence.Stream
-		timeout.Reset(callTimeout) // f may have had to flush.
 	}
-	return true, nil
+	if s.puller != nil {
+		return false, nil
+	}
+	err = s.attach(ctx)
+	return err == nil, err
 }
 
-// detach stops reading, and drops whatever was on its way.
-func (s *stream) detach() {
-	if s.inbox != nil {
-		_ = s.inbox.Unsubscribe() // Fails only on a closed connection.
+// fetch reads on while paused, so that agents are told why.
+func (s *ownStream) fetch(f func(stream.Message), _ error) (more bool, err error) {
+	if s.puller == nil {
+		return false, nil
 	}
-	s.inbox, s.messages = nil, nil
+	more, err = s.puller.Pull(func(m stream.Message) error {
+		f(m)
+		s.read = m.Seq
+		return nil
+	})
+	if err != nil {
+		s.detach()
+	}
+	return more, err
 }
 
-func (s *stream) attached() bool { return s.inbox != nil }
-
-// trim removes the messages that have been read.
-func (s *stream) trim(ctx context.Context) error {
+// stored removes the messages that have been read.
+func (s *ownStream) stored(ctx context.Context) error {
 	if s.read == 0 {
 		return nil
 	}
@@ -127,11 +124,12 @@ func (s *stream) trim(ctx context.Context) error {
 }
 
 // discard deletes the stream, which is the only way to clear a write error from it.
-func (s *stream) discard(ctx context.Context) error {
+func (s *ownStream) discard(ctx context.Context, cause error) error {
+	s.log.Warn().Err(cause).Msg("replacing the snapshot stream; agents will send again what was in it")
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	s.detach()
-	if err := s.js.DeleteStream(ctx, streamName); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+	if err := s.js.DeleteStream(ctx, StreamConfig().Name); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return err
 	}
 	return nil

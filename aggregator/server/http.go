@@ -18,9 +18,13 @@ import (
 	"github.com/fleetload/fleetload/aggregator/web"
 )
 
+func (s *server) operations() http.Handler {
+	return s.cfg.Formats(api.Handler(s.Service, exporter.Handler(s.Service), s.cfg.Log))
+}
+
 // routes puts the page at the root, and everything else at its own path.
-func routes(s *api.Service, webSocket http.Handler, cfg *Config) http.Handler {
-	mux, operations := http.NewServeMux(), cfg.Formats(api.Handler(s, exporter.Handler(s), cfg.Log))
+func routes(operations, webSocket http.Handler) http.Handler {
+	mux := http.NewServeMux()
 	for _, path := range []string{"/api/", "/metrics", "/healthz"} {
 		mux.Handle(path, operations)
 	}

@@ -3,12 +3,37 @@ package server
 import (
 	"fmt"
 	"maps"
+	"net/http"
+	"time"
+
+	"github.com/rs/zerolog"
 
 	"github.com/fleetload/fleetload/aggregator/accounts"
+	"github.com/fleetload/fleetload/aggregator/api"
+	"github.com/fleetload/fleetload/aggregator/auth"
+	"github.com/fleetload/fleetload/aggregator/history"
 	"github.com/fleetload/fleetload/aggregator/ledger"
 	"github.com/fleetload/fleetload/shared/program"
 	"github.com/fleetload/fleetload/shared/record"
 )
+
+// Config is the aggregator's settings.
+type Config struct {
+	DataDir   string
+	Listen    string // NATS. In both addresses, port 0 picks a free one.
+	HTTP      string
+	Advertise string // The host to put in tokens, if not the one listened on.
+	Cluster   Cluster
+	MinFree   int64
+	Retention history.Retention
+	IdleAfter time.Duration
+	Site      auth.Site // The site's own certificate, if it has one.
+	Accounting
+	// Formats adds formats other than JSON to the operations served over HTTP.
+	Formats func(http.Handler) http.Handler
+	Advice  api.Advice
+	Log     zerolog.Logger
+}
 
 // Accounting is the part of the settings file that the ledger reads.
 type Accounting struct {

@@ -51,6 +51,7 @@ const (
 	ImportParts     Table = 'P'
 	Decisions       Table = 'D'
 	Advice          Table = 'v'
+	Positions       Table = 'p'
 )
 
 // Key returns the key for a name in the table. With no name it is the prefix of all its keys.

@@ -1,0 +1,150 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/google/renameio/v2"
+)
+
+// readLease also checks that the account is this site's.
+func (m *Member) readLease(ctx context.Context) (claim, error) {
+	c, err := m.lease.read(ctx)
+	if err == nil && c.Holder != "" && c.Site != m.Site {
+		err = m.fail(fmt.Errorf("this NATS account belongs to the site of the aggregator at %s: give each site an account of its own, "+
+			"and start a standby from a backup of that aggregator", c.Address))
+	}
+	return c, err
+}
+
+// contend renews the lease, gives it up, or takes it if it is free.
+func (m *Member) contend(ctx context.Context) error {
+	if m.Conn.IsClosed() {
+		return m.fail(fmt.Errorf("the NATS cluster has closed the connection: %w", m.Conn.LastError()))
+	}
+	c, err := m.readLease(ctx)
+	if err != nil {
+		return err
+	}
+	own := m.lease.isOwn(c)
+	switch {
+	case own && m.unfit() != nil:
+		m.Log.Error().Err(m.unfit()).Msg("giving up the lease")
+		m.release(ctx)
+		return nil
+	case own, m.lease.held():
+		return m.hold(ctx, c)
+	}
+
+	if m.fenced.Swap(false) {
+		m.Log.Warn().Str("active", c.Address).Msg("this aggregator is no longer active")
+	}
+	if m.Snapshots.Behind() != nil {
+		return nil // It logs why.
+	}
+	// The store's lock shows that an earlier process of this folder has ended.
+	if m.Other() != "" && !m.wasLast(c) {
+		return m.memo.set(standby)
+	}
+	// Whoever is the last holder must have on disk all that those before it confirmed.
+	if err := errors.Join(m.Current(ctx), m.Snapshots.Flush(ctx)); err != nil {
+		return err
+	}
+	return m.hold(ctx, c)
+}
+
+func (m *Member) hold(ctx context.Context, read claim) error {
+	if err := m.lease.write(ctx, read, false); err != nil {
+		return err
+	}
+	if !m.Active() {
+		select {
+		case m.claimed <- struct{}{}:
+		default:
+		}
+	}
+	return m.memo.set(m.lease.own.Holder)
+}
+
+// unfit returns what keeps this aggregator from storing what it is sent.
+func (m *Member) unfit() error {
+	if !m.Snapshots.Alive() {
+		return errors.New("it has stopped reading snapshots")
+	}
+	return errors.Join(m.Snapshots.Paused(), m.journal.failure())
+}
+
+// release lets another take over at once. If it fails, the lease lapses.
+func (m *Member) release(ctx context.Context) {
+	m.lease.drop()
+	m.fenced.Store(false)
+	if c, err := m.lease.read(ctx); err == nil && m.lease.isOwn(c) {
+		_ = m.lease.write(ctx, c, true)
+	}
+}
+
+// wasLast reports whether a claim was made from this data folder.
+func (m *Member) wasLast(c claim) bool {
+	return c.Holder != "" && (c.Holder == m.lease.own.Holder || c.Holder == m.memo.get())
+}
+
+// resume decides about a break in a stream. The last holder has stored all that was ever
+// acknowledged, so it has missed nothing that senders will not repeat. Any other may have.
+func (m *Member) resume(ctx context.Context, how error) error {
+	c, err := m.readLease(ctx)
+	switch {
+	case err != nil:
+		return err
+	case c.Holder != "" && !m.wasLast(c):
+		return m.fail(fmt.Errorf("%w: %w; restore a new backup of the aggregator at %s, or if that is lost for good, "+
+			"accept the gap by deleting the stream %s", ErrTooFarBehind, how, c.Address, m.lease.config.Name))
+	case c.Holder == "" && m.memo.get() == standby:
+		return m.fail(fmt.Errorf("%w: %w; start the aggregator that was active and restore a new backup of it, or if that is lost for good, "+
+			"accept the gap by deleting %s", ErrTooFarBehind, how, m.memo.path))
+	}
+	m.Log.Warn().Err(how).Msg("reading on, as no other aggregator can have more; any standby will need a new backup")
+	m.skipped.Store(true)
+	return nil
+}
+
+// standby is the memo of a folder that has followed another since it was last active.
+const standby = "standby"
+
+// memo is a file with the name under which the data folder last held the lease.
+// It is kept out of the database, because it is not true of a restored backup.
+type memo struct {
+	path string
+	mu   sync.Mutex
+	text string
+}
+
+func openMemo(dir string) (*memo, error) {
+	path := filepath.Join(dir, "lease")
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return &memo{path: path, text: string(text)}, err
+}
+
+func (m *memo) get() string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.text
+}
+
+func (m *memo) set(text string) (err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if text != m.text {
+		if err = renameio.WriteFile(m.path, []byte(text), 0o600); err == nil {
+			m.text = text
+		}
+	}
+	return err
+}
