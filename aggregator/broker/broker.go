@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"strings"
 	"sync"
 	"time"
 
@@ -164,7 +165,8 @@ func (b *Broker) Close() {
 
 // Health returns an error if a stream has failed, as it does for good after a full disk.
 func (b *Broker) Health() error {
-	if status := b.server.Healthz(nil); status.Error != "" {
+	// The server gives itself a millisecond to say that it is ready, which a busy machine misses.
+	if status := b.server.Healthz(nil); status.Error != "" && !strings.HasPrefix(status.Error, "failed to be ready for connections") {
 		return errors.New(status.Error)
 	}
 	return nil
