@@ -72,7 +72,7 @@ func (h *handler) mount(e endpoint) {
 			return h.query.Decode(in, r.URL.Query())
 		})
 		if err == nil {
-			reply(w, r, http.StatusOK, result)
+			reply(w, r, http.StatusOK, result...)
 		}
 		return err
 	})
@@ -127,14 +127,20 @@ func (h *handler) describe(r *http.Request, err error) *Error {
 	return failure
 }
 
-func reply(w http.ResponseWriter, r *http.Request, status int, data []byte) {
+func reply(w http.ResponseWriter, r *http.Request, status int, pieces ...[]byte) {
 	var write http.Handler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(status)
-		_, _ = w.Write(append(data, '\n')) // Fails only if the client has gone.
+		for _, piece := range append(pieces, []byte("\n")) {
+			_, _ = w.Write(piece) // Fails only if the client has gone.
+		}
 	})
+	length := 0
+	for _, piece := range pieces {
+		length += len(piece)
+	}
 	// On loopback, compressing takes longer than sending.
-	if peer, _ := netip.ParseAddrPort(r.RemoteAddr); len(data) >= leastToCompress && !peer.Addr().IsLoopback() {
+	if peer, _ := netip.ParseAddrPort(r.RemoteAddr); length >= leastToCompress && !peer.Addr().IsLoopback() {
 		write = gzhttp.GzipHandler(write)
 	}
 	write.ServeHTTP(w, r)

@@ -120,7 +120,7 @@ func (r *responder) call(ctx context.Context, e endpoint, input []byte) (_ page,
 	if err != nil {
 		return page{}, err
 	}
-	return r.pager.first(result, r.pageBytes(), time.Now()), nil
+	return r.pager.first(bytes.Join(result, nil), r.pageBytes(), time.Now()), nil
 }
 
 func (r *responder) handler(answer func(micro.Request) (page, error)) micro.HandlerFunc {

@@ -96,8 +96,8 @@ type endpoint struct {
 	changes  bool
 	maxBytes int64
 	in, out  reflect.Type
-	// call has decode fill in an input, and returns the result as JSON.
-	call func(ctx context.Context, s *Service, decode func(in any) error) ([]byte, error)
+	// call has decode fill in an input, and returns the result's JSON in pieces.
+	call func(ctx context.Context, s *Service, decode func(in any) error) ([][]byte, error)
 }
 
 const usualMaxBytes = 64 << 10
@@ -106,7 +106,7 @@ func (op Operation[In, Out]) erased() endpoint {
 	return endpoint{
 		name: op.Name, role: op.Role, changes: op.Changes, maxBytes: cmp.Or(op.MaxBytes, usualMaxBytes),
 		in: reflect.TypeFor[In](), out: reflect.TypeFor[Out](),
-		call: func(ctx context.Context, s *Service, decode func(any) error) ([]byte, error) {
+		call: func(ctx context.Context, s *Service, decode func(any) error) ([][]byte, error) {
 			var in In
 			if err := decode(&in); err != nil {
 				return nil, invalid("%s: %v", op.Name, err)
@@ -115,7 +115,7 @@ func (op Operation[In, Out]) erased() endpoint {
 			if err != nil {
 				return nil, err
 			}
-			return json.Marshal(out)
+			return encode(out)
 		},
 	}
 }
