@@ -224,3 +224,24 @@ func TestEveryOperationIsAnEndpointAndLongResultsArePaged(t *testing.T) {
 	assert.True(t, strings.TrimSpace(string(want)) == got && json.Valid([]byte(got)), "the pages are the result as it was at the first")
 	assert.Contains(t, ask(t, reader, "fleetload.v1.page.guess.0", "", func() {}), "call the operation again")
 }
+
+func TestASubscriberThatStopsReadingStopsNobodyElse(t *testing.T) {
+	t.Parallel()
+	a := harness.Serve(t)
+	startAgent(t, a, "lab1")
+	harness.Call(a, api.SendRecords, nodeRecords(1000, 8))
+	token := createToken(t, a, "--role", "reader")
+	views := subscribe(t, stockClient(t, token), "fleetload.v1.view.node.n0")
+	var subscriptions strings.Builder
+	for i := range 80 { // Together, more than the broker holds for one connection.
+		fmt.Fprintf(&subscriptions, "SUB fleetload.v1.view.> %d\r\n", i)
+	}
+	sendUnchecked(t, token, subscriptions.String())
+
+	for gpus := range 3 {
+		harness.Call(a, api.SendRecords, nodeRecords(1000, gpus+1))
+		awaitMessage(t, views, fmt.Sprintf(`{"gpus": %d}`, gpus+1))
+	}
+	since := time.Now()
+	a.AwaitNode("lab1", "is still heard", func(n api.Node) bool { return n.LastSeen.After(since) && n.Missing == 0 })
+}

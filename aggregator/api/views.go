@@ -13,8 +13,8 @@ import (
 const (
 	viewInterval = time.Second      // The least between two messages of a view.
 	viewRepeat   = 30 * time.Second // The most, which mends a lost message.
-	// After building the views the aggregator rests this many times as long, which bounds their share of a core.
-	restPerRound = 10
+	// After building the views the aggregator rests this many times as long, up to a limit.
+	restPerRound, mostRoundRest = 10, 3 * time.Second
 )
 
 // views are the rows to publish on each subject, or none if it is not watched.
@@ -39,7 +39,7 @@ func (s *Service) publishViews(ctx context.Context, conn *nats.Conn, outlet Outl
 		if !start.Before(due) {
 			due = time.Now().Add(viewInterval)
 		}
-		if !sleep(ctx, restPerRound*time.Since(start)) {
+		if !sleep(ctx, min(restPerRound*time.Since(start), mostRoundRest)) {
 			return nil
 		}
 		select {
