@@ -22,8 +22,8 @@ func fill(v reflect.Value) {
 	case t == reflect.TypeFor[[]snapshot.GPUReport](): // It holds itself.
 		v.Set(reflect.MakeSlice(t, 1, 1))
 	case t.Kind() == reflect.Struct:
-		for i := range v.NumField() {
-			fill(v.Field(i))
+		for _, field := range v.Fields() {
+			fill(field)
 		}
 	case t.Kind() == reflect.Pointer:
 		v.Set(reflect.New(t.Elem()))
