@@ -26,6 +26,7 @@ import (
 const (
 	MaxAccounts        = 2_000_000 // Combinations of cluster, queue, user, partition, pipeline and GPU model.
 	MaxCustomResources = 1024
+	MaxRecords         = 10_000 // Different ones of one id. Its end is always taken.
 )
 
 // Settings are the records that come from configuration. Any other record of the same thing prevails.
@@ -42,18 +43,20 @@ type Accounts struct {
 
 	writing sync.Mutex // Held through a change, and enough to read by.
 	numbers map[ledger.Account]*account
-	custom  map[resource.Name]bool
+	custom  map[resource.Name]int64 // How many entries have each.
 	tails   map[shelf]tail
 
 	mu        sync.RWMutex // Also held while a change is written, so that memory and the store are seen to agree.
 	revision  uint64       // Rises with each write.
 	accounts  []*account   // By number. Only appended to.
-	earliest  int64        // No entry is older.
-	latest    int64        // When the last change arrived.
+	shelves   map[shelf]*stock
+	latest    int64 // When the last change arrived.
 	owners    ledger.Tallies
 	hosts     directory
-	open      map[string][]*OpenRun // By id.
-	openRuns  func() []*OpenRun     // Called under the lock.
+	nowhere   host                         // Keeps the claims of entries that name no node.
+	open      map[string][]*OpenRun        // By id.
+	openRuns  func() []*OpenRun            // Called under the lock.
+	unplaced  func() map[string][]*OpenRun // Those that name a workload and no node, by workload.
 	openJobs  func() []openJob
 	queues    map[ledger.Owner]record.Queue
 	settings  Settings
@@ -74,8 +77,8 @@ type account struct {
 // Open loads what is kept in memory, and adds up the entries.
 func Open(s *store.Store, m *meter.Meter, f *fleet.Fleet, settings Settings, now time.Time) (*Accounts, error) {
 	a := &Accounts{
-		store: s, meter: m, fleet: f, settings: settings, earliest: ledger.Open, latest: now.UnixMilli(),
-		numbers: map[ledger.Account]*account{}, custom: map[resource.Name]bool{}, tails: map[shelf]tail{},
+		store: s, meter: m, fleet: f, settings: settings, latest: now.UnixMilli(),
+		numbers: map[ledger.Account]*account{}, custom: map[resource.Name]int64{}, shelves: map[shelf]*stock{}, tails: map[shelf]tail{},
 		owners: ledger.Tallies{}, hosts: directory{}, open: map[string][]*OpenRun{},
 		queues: map[ledger.Owner]record.Queue{}, sources: map[string]Source{}, imports: map[uint64]Import{}, decisions: map[Decision]int64{},
 	}
@@ -124,8 +127,11 @@ func (a *Accounts) post(p *posting) {
 		own.tally.PostJob(p.State, p.sign)
 		return
 	}
-	if p.To > 0 {
-		a.earliest = min(a.earliest, p.Queued)
+	if p.To != ledger.Open && p.To > 0 {
+		a.stock(p)
+	}
+	if p.To != ledger.Open && p.To > recently && len(p.Places) == 0 && p.Workload != "" {
+		a.nowhere.linger(p, recently)
 	}
 	own.tally.Post(&p.Entry, &p.Resources, p.sign)
 	for i := range p.Places {
@@ -136,9 +142,25 @@ func (a *Accounts) post(p *posting) {
 		}
 	}
 	for _, custom := range p.Resources.Custom {
-		if !a.custom[custom.Name] {
-			a.custom[resource.Name(strings.Clone(string(custom.Name)))] = true
+		name := resource.Name(strings.Clone(string(custom.Name)))
+		if a.custom[name] += p.sign; a.custom[name] == 0 {
+			delete(a.custom, name)
 		}
+	}
+}
+
+// stock is what stands on a shelf.
+type stock struct{ entries, earliest int64 }
+
+func (a *Accounts) stock(p *posting) {
+	where := shelfOf(p)
+	s := a.shelves[where]
+	if s == nil {
+		s = &stock{earliest: ledger.Open}
+		a.shelves[where] = s
+	}
+	if s.entries, s.earliest = s.entries+p.sign, min(s.earliest, p.Queued); s.entries == 0 {
+		delete(a.shelves, where)
 	}
 }
 
@@ -146,5 +168,12 @@ func (a *Accounts) post(p *posting) {
 func (a *Accounts) Earliest() int64 {
 	a.mu.RLock()
 	defer a.mu.RUnlock()
-	return min(a.earliest, a.meter.First())
+	earliest := a.meter.First()
+	for _, s := range a.shelves {
+		earliest = min(earliest, s.earliest)
+	}
+	for _, run := range a.openRuns() {
+		earliest = min(earliest, run.postings[0].Queued)
+	}
+	return earliest
 }

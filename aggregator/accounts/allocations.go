@@ -27,6 +27,9 @@ func (t *txn) addAllocations() error {
 		}
 		err := t.revise(records[0].ID, records[0], func(s *statements) (changed bool) {
 			for _, r := range records[:same] {
+				if !r.State.Ended() { // It counts only at the end, and would make every report of progress a new record.
+					r.MeanUse, r.PeakUse = nil, nil
+				}
 				content = wire.Append(content[:0], r, wire.Allocation)
 				changed = t.state(s, string(content), r.Updated) || changed
 			}
@@ -41,11 +44,11 @@ func (t *txn) addAllocations() error {
 
 // state adds one of the change's records, and reports whether anything must be stored.
 func (t *txn) state(s *statements, content string, updated time.Time) bool {
-	known := slices.ContainsFunc(s.stamps, func(one stamp) bool { return one.time().Equal(updated) && s.contents[one.content] == content })
-	if !known {
+	stamped, said := s.add(content, updated, t.change.Part.Import)
+	if !said {
 		t.added++
 	}
-	return s.add(content, updated, t.change.Part.Import)
+	return !stamped
 }
 
 // implied is what follows from the records of one id.
@@ -84,6 +87,9 @@ func (t *txn) revise(id string, sole *record.Allocation, edit func(*statements) 
 	old := statements{slices.Clip(s.contents), slices.Clone(s.stamps)}
 	if !edit(&s) {
 		return nil
+	}
+	if len(s.contents) > MaxRecords && sole != nil && !sole.State.Ended() {
+		return tooManyRecords(id)
 	}
 	s.stage(&t.batch, key)
 
@@ -126,8 +132,14 @@ func (t *txn) postDifference(was, is []posting) {
 		t.postings = append(t.postings, p)
 	}
 	t.postings = append(t.postings, is...)
-	for _, p := range t.postings[len(t.postings)-len(was)-len(is):] {
-		t.weight += 256 + 64*len(p.Places)
+	for i := len(t.postings) - len(was) - len(is); i < len(t.postings); i++ {
+		p := &t.postings[i]
+		if t.weight += 64 + len(p.ID) + len(p.Job) + len(p.Workload); !t.touched[shelfOf(p)] {
+			t.touched[shelfOf(p)], t.weight = true, t.weight+len(t.tails[shelfOf(p)].data)
+		}
+		for _, place := range p.Places {
+			t.weight += 32 + len(place.Node) + 48*len(place.Devices)
+		}
 	}
 }
 
@@ -154,7 +166,7 @@ func (t *txn) outdate(was, is *implied) {
 func (all *implied) claims() (entries []*ledger.Entry) {
 	add := func(postings []posting) {
 		for i := range postings {
-			if e := &postings[i].Entry; e.IsOnNodes() {
+			if e := &postings[i].Entry; e.CanClaim() {
 				entries = append(entries, e)
 			}
 		}

@@ -42,10 +42,8 @@ func (a *Accounts) Reconcile(ctx context.Context, span ledger.Span, now time.Tim
 	for _, m := range machines {
 		add(m.Name, m.GPUs, a.hostsOf(m.Name, m.Cluster))
 	}
-	for h := range a.hosts.all {
-		if !joined[h] && len(h.history()) > 0 {
-			add(h.name, nil, []*host{h})
-		}
+	for _, own := range a.hosts.withoutAgents(joined, func(string) bool { return true }) {
+		add(own[0].name, nil, own)
 	}
 	t.Unavailable += max(out-t.WhileOut, 0)
 	accounted := t.Busy + t.HeldIdle + t.Free + t.Unavailable

@@ -78,14 +78,20 @@ func (a *Accounts) checkRoom(change *Change) error {
 		}
 	}
 	accounts, custom := map[ledger.Account]bool{}, map[resource.Name]bool{}
+	perID := map[string]int{}
 	nearLimit := len(a.accounts)+len(change.Records.Allocations) > MaxAccounts
 	for i := range change.Records.Allocations {
 		r := &change.Records.Allocations[i]
+		if len(change.Records.Allocations) > MaxRecords {
+			if perID[r.ID]++; perID[r.ID] > MaxRecords {
+				return tooManyRecords(r.ID)
+			}
+		}
 		if nearLimit && a.numbers[ledger.AccountOf(r)] == nil {
 			accounts[ledger.AccountOf(r)] = true
 		}
 		for _, amount := range ledger.AmountsOf(r.Resources).Custom {
-			if !a.custom[amount.Name] {
+			if a.custom[amount.Name] == 0 {
 				custom[amount.Name] = true
 			}
 		}
@@ -98,6 +104,10 @@ func (a *Accounts) checkRoom(change *Change) error {
 	default:
 		return nil
 	}
+}
+
+func tooManyRecords(id string) error {
+	return fmt.Errorf("%w: it keeps %d different records of one allocation, and %.64q has more; check that each has its own id", ErrLimit, MaxRecords, id)
 }
 
 // txn gathers the next part of a change. Memory is altered only once that is on disk.
@@ -114,6 +124,7 @@ type txn struct {
 	fresh                map[ledger.Account]*account
 	postings             []posting
 	jobs                 map[jobKey]*job
+	touched              map[shelf]bool
 	jobOrder             []*job // Badger writes keys that are near one another faster.
 	outdated             []ledger.Span
 	effects              []func()
@@ -122,7 +133,7 @@ type txn struct {
 func (t *txn) begin() {
 	*t = txn{
 		Accounts: t.Accounts, change: t.change, added: t.added, index: t.index, r: t.store.Read(),
-		fresh: map[ledger.Account]*account{}, postings: t.postings[:0], jobs: map[jobKey]*job{},
+		fresh: map[ledger.Account]*account{}, postings: t.postings[:0], jobs: map[jobKey]*job{}, touched: map[shelf]bool{},
 	}
 	t.allocations.Reader, t.jobRows.Reader = t.r, t.r
 }

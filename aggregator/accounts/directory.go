@@ -1,6 +1,7 @@
 package accounts
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -40,8 +41,8 @@ func (h *host) history() []*record.Node {
 	return append([]*record.Node{h.configured}, h.records...)
 }
 
-// directory finds hosts by the first label of their names. A scheduler often
-// knows a node by that alone, and its agent by its full name.
+// directory finds hosts by name. A scheduler often knows a node by the first label
+// of its name alone, so a full name is also listed under that label and a dot.
 type directory map[string][]*host
 
 func firstLabel(name string) string {
@@ -56,29 +57,78 @@ func firstLabel(name string) string {
 func sameNode(a, b string) bool { return a == b || a == firstLabel(a) || b == firstLabel(b) }
 
 func (d directory) add(cluster, name string) *host {
-	for _, h := range d[firstLabel(name)] {
-		if h.name == name && h.cluster == cluster {
+	for _, h := range d[name] {
+		if h.cluster == cluster {
 			return h
 		}
 	}
 	h := &host{cluster: strings.Clone(cluster), name: strings.Clone(name)}
-	d[firstLabel(h.name)] = append(d[firstLabel(h.name)], h)
+	if d[h.name] = append(d[h.name], h); firstLabel(name) != name {
+		d["."+firstLabel(name)] = append(d["."+firstLabel(name)], h)
+	}
 	return h
+}
+
+// named returns the hosts, in any cluster, whose name may be a node's.
+func (d directory) named(node string) []*host {
+	other := firstLabel(node)
+	if other == node {
+		other = "." + node
+	}
+	return append(slices.Clip(d[node]), d[other]...)
+}
+
+func (d directory) all(yield func(*host) bool) {
+	for name, hosts := range d {
+		for i := 0; i < len(hosts) && name[0] != '.'; i++ {
+			if !yield(hosts[i]) {
+				return
+			}
+		}
+	}
 }
 
 // hostsOf returns the hosts that are an agent's node. Its cluster label chooses among
 // clusters that both have the name, and rules out all if it is another known cluster.
-func (a *Accounts) hostsOf(node, cluster string) (hosts []*host) {
-	candidates := a.hosts[firstLabel(node)]
+func (a *Accounts) hostsOf(node, cluster string) []*host {
+	hosts := a.hosts.named(node)
 	_, known := a.sources[cluster]
-	known = cluster != "" && (known || slices.ContainsFunc(candidates, func(h *host) bool { return h.cluster == cluster }))
-	for _, h := range candidates {
-		if sameNode(h.name, node) && (!known || h.cluster == cluster || h.cluster == "") {
-			hosts = append(hosts, h)
+	if !known && !slices.ContainsFunc(hosts, func(h *host) bool { return h.cluster == cluster }) {
+		return hosts
+	}
+	return slices.DeleteFunc(slices.Clone(hosts), func(h *host) bool { return !ledger.SameCluster(h.cluster, cluster) })
+}
+
+// withoutAgents groups into nodes the hosts that are not joined yet. One that is in no
+// cluster goes to the first cluster that has its name, and those in use come first.
+func (d directory) withoutAgents(joined map[*host]bool, want func(name string) bool) (nodes [][]*host) {
+	var rest []*host
+	for h := range d.all {
+		if !joined[h] && want(h.name) && (h.inUse() || !h.tally.Empty()) {
+			rest = append(rest, h)
 		}
 	}
-	return hosts
+	rank := func(h *host) int {
+		return slices.Index([]bool{h.cluster != "" && h.inUse(), h.cluster != "", true}, true)
+	}
+	slices.SortFunc(rest, func(x, y *host) int {
+		return cmp.Or(cmp.Compare(rank(x), rank(y)), strings.Compare(x.name, y.name), strings.Compare(x.cluster, y.cluster))
+	})
+	for _, first := range rest {
+		var own []*host
+		for _, h := range append([]*host{first}, d.named(first.name)...) {
+			if !joined[h] && (h == first || len(own) > 0) && (h.cluster == first.cluster || h.cluster == "") {
+				own, joined[h] = append(own, h), true
+			}
+		}
+		if len(own) > 0 {
+			nodes = append(nodes, own)
+		}
+	}
+	return nodes
 }
+
+func (h *host) inUse() bool { return len(h.open) > 0 || len(h.history()) > 0 }
 
 func (a *Accounts) onYARN(hosts []*host) bool {
 	return slices.ContainsFunc(hosts, func(h *host) bool { return a.sources[h.cluster].Scheduler == snapshot.YARN })
@@ -95,10 +145,15 @@ func (d directory) place(run *OpenRun, sign int64) {
 	}
 }
 
+// lingers reports whether an entry that has just ended claims a workload.
+func (h *host) lingers(workload string, now int64) bool {
+	return slices.ContainsFunc(h.lingering, func(e ledger.Entry) bool { return e.To > now-ledger.ClaimSlack && e.Claims(workload) })
+}
+
 // linger keeps the claim of an entry that has just ended, and forgets those that ended before a time.
 func (h *host) linger(p *posting, since int64) {
 	h.lingering = slices.DeleteFunc(h.lingering, func(e ledger.Entry) bool { return e.To <= since || e.ID == p.ID && e.Span == p.Span })
-	if p.sign > 0 && p.IsOnNodes() && len(h.lingering) < snapshot.MaxParts {
+	if p.sign > 0 && p.CanClaim() && len(h.lingering) < snapshot.MaxParts {
 		h.lingering = append(h.lingering, ledger.Entry{Span: p.Span, ID: strings.Clone(p.ID), Job: strings.Clone(p.Job), Workload: strings.Clone(p.Workload)})
 	}
 }

@@ -39,11 +39,12 @@ type testingT interface {
 // fixture is the aggregator's state on a real store, with a clock that tests set.
 type fixture struct {
 	*accounts.Accounts
-	t     testingT
-	store *store.Store
-	fleet *fleet.Fleet
-	now   time.Time
-	rules ledger.Rules
+	t        testingT
+	store    *store.Store
+	fleet    *fleet.Fleet
+	now      time.Time
+	rules    ledger.Rules
+	settings accounts.Settings
 }
 
 func openStore(t *testing.T) *store.Store {
@@ -76,7 +77,7 @@ func (f *fixture) restart() {
 	m := meter.Open(f.store, time.Minute.Milliseconds())
 	f.fleet, err = fleet.Open(f.store, h, m, f.rules, refusal.NewCounter(zerolog.Nop()))
 	require.NoError(f.t, err)
-	f.Accounts, err = accounts.Open(f.store, m, f.fleet, accounts.Settings{}, f.now)
+	f.Accounts, err = accounts.Open(f.store, m, f.fleet, f.settings, f.now)
 	require.NoError(f.t, err)
 }
 

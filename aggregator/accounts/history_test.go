@@ -3,6 +3,7 @@ package accounts_test
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -44,24 +45,33 @@ func TestRecordsKeepTheirHistory(t *testing.T) {
 		records                []record.Allocation
 		held, waited, launched float64
 	}{
-		"its end alone":       {[]record.Allocation{life(completed, 2, 0, 10, 70, -1)}, 120, 10, 1},
-		"every state":         {[]record.Allocation{life(pending, 2, 0, -1, -1, -1), life(running, 2, 0, 10, -1, 12), life(completed, 2, 0, 10, 70, 75)}, 120, 10, 1},
-		"a resize":            {[]record.Allocation{life(running, 1, 0, 0, -1, -1), life(running, 3, 0, 0, -1, 20), life(completed, 3, 0, 0, 30, -1)}, 50, 0, 1},
-		"it never started":    {[]record.Allocation{life(record.Killed, 2, 0, -1, 40, -1)}, 0, 40, 0},
-		"a requeue":           {[]record.Allocation{life(record.Preempted, 1, 0, 5, 15, -1), life(pending, 1, 15, -1, -1, 16), life(completed, 1, 15, 40, 60, -1)}, 30, 30, 2},
-		"an unreported end":   {[]record.Allocation{life(running, 1, 0, 0, -1, -1), life(pending, 1, 0, -1, -1, 10), life(completed, 1, 0, 30, 35, -1)}, 15, 20, 2},
-		"a correction":        {[]record.Allocation{life(completed, 8, 0, 0, 60, -1), life(completed, 1, 0, 0, 30, 90)}, 30, 0, 1},
-		"an end taken back":   {[]record.Allocation{life(record.Killed, 1, 0, 0, 10, -1), life(running, 1, 0, 0, -1, 20), life(completed, 1, 0, 0, 50, -1)}, 50, 0, 1},
-		"it lasted no time":   {[]record.Allocation{life(completed, 1, 0, 5, 5, -1)}, 0, 5, 1},
-		"it lasted for weeks": {[]record.Allocation{life(completed, 1, -1, 0, 30_000, -1)}, 10_000, 0, 1},
-		"two clusters":        {[]record.Allocation{inCluster("a", life(completed, 1, 0, 0, 10, -1)), inCluster("b", life(completed, 1, 0, 0, 10, -1))}, 20, 0, 2},
-		"imported and polled": {[]record.Allocation{life(completed, 1, 0, 0, 10, -1), inCluster("a", life(completed, 1, 0, 0, 10, -1))}, 10, 0, 1},
+		"its end alone":          {[]record.Allocation{life(completed, 2, 0, 10, 70, -1)}, 120, 10, 1},
+		"every state":            {[]record.Allocation{life(pending, 2, 0, -1, -1, -1), life(running, 2, 0, 10, -1, 12), life(completed, 2, 0, 10, 70, 75)}, 120, 10, 1},
+		"a resize":               {[]record.Allocation{life(running, 1, 0, 0, -1, -1), life(running, 3, 0, 0, -1, 20), life(completed, 3, 0, 0, 30, -1)}, 50, 0, 1},
+		"it never started":       {[]record.Allocation{life(record.Killed, 2, 0, -1, 40, -1)}, 0, 40, 0},
+		"a requeue":              {[]record.Allocation{life(record.Preempted, 1, 0, 5, 15, -1), life(pending, 1, 15, -1, -1, 16), life(completed, 1, 15, 40, 60, -1)}, 30, 30, 2},
+		"an unreported end":      {[]record.Allocation{life(running, 1, 0, 0, -1, -1), life(pending, 1, 0, -1, -1, 10), life(completed, 1, 0, 30, 35, -1)}, 15, 20, 2},
+		"a correction":           {[]record.Allocation{life(completed, 8, 0, 0, 60, -1), life(completed, 1, 0, 0, 30, 90)}, 30, 0, 1},
+		"an end taken back":      {[]record.Allocation{life(record.Killed, 1, 0, 0, 10, -1), life(running, 1, 0, 0, -1, 20), life(completed, 1, 0, 0, 50, -1)}, 50, 0, 1},
+		"it lasted no time":      {[]record.Allocation{life(completed, 1, 0, 5, 5, -1)}, 0, 5, 1},
+		"it lasted for weeks":    {[]record.Allocation{life(completed, 1, -1, 0, 30_000, -1)}, 10_000, 0, 1},
+		"it waits twice over":    {[]record.Allocation{life(pending, 1, 0, -1, -1, -1), life(pending, 1, 0, -1, -1, 9), life(completed, 2, 0, 10, 20, -1)}, 20, 10, 1},
+		"a start after starting": {[]record.Allocation{life(record.Starting, 1, 0, -1, -1, 5), life(completed, 1, 0, 10, 20, -1)}, 15, 5, 1},
+		"a bare suspension":      {[]record.Allocation{life(running, 1, 0, 0, -1, -1), life(record.Suspended, 1, -1, -1, -1, 30), life(completed, 1, 0, 0, 60, -1)}, 60, 0, 1},
+		"a start a little late":  {[]record.Allocation{life(running, 1, 0, 0, -1, -1), life(completed, 1, 0, 1, 60, -1)}, 60, 0, 1},
+		"a tie with its end":     {[]record.Allocation{life(running, 1, 0, 0, -1, -1), life(record.Preempted, 1, 0, 0, 60, -1), life(pending, 1, 60, -1, -1, -1)}, 60, 0, 1},
+		"killed at no time":      {[]record.Allocation{life(record.Killed, 1, 5, -1, -1, -1)}, 0, 0, 0},
+		"two clusters":           {[]record.Allocation{inCluster("a", life(completed, 1, 0, 0, 10, -1)), inCluster("b", life(completed, 1, 0, 0, 10, -1))}, 20, 0, 2},
+		"imported and polled":    {[]record.Allocation{life(completed, 1, 0, 0, 10, -1), inCluster("a", life(completed, 1, 0, 0, 10, -1))}, 10, 0, 1},
 	} {
 		f := newFixture(t, s)
 		f.send(c.records...)
 		u := f.usage(between(0, 10_000))["ada"]
 		assert.InDelta(t, c.held, minutesOf(u.Allocated, load.GPU), 0, name)
 		assert.InDelta(t, c.waited, float64(u.WaitingMillis)/60_000, 0, name)
+		if u.Started > 0 {
+			assert.Equal(t, u.WaitingMillis, u.StartedWait, name)
+		}
 		assert.InDelta(t, c.launched, f.queues(ledger.Scope{})["root"].Counts[ledger.CountLaunched], 0, name)
 	}
 }
@@ -160,4 +170,45 @@ func FuzzChange(f *testing.F) {
 			require.Equal(t, encoded, wire.Append(nil, &again, accounts.FormatChange))
 		}
 	})
+}
+
+func TestANodeInTheSettingsCountsOnce(t *testing.T) {
+	f := newFixture(t, openStore(t))
+	gpus := func(n int64) resource.Vector { return resource.Vector{resource.GPU: n * resource.Milli} }
+	f.settings = accounts.Settings{Nodes: []record.Node{{Name: "n1", State: record.Up, Capacity: gpus(8)}}, Queues: []record.Queue{{Queue: "root.a", Limit: gpus(4)}}}
+	f.restart()
+	on := func(cluster string, a record.Allocation) record.Allocation {
+		a.Cluster, a.Nodes = cluster, []string{"n1"}
+		return a
+	}
+	f.importAs(1, record.Batch{Allocations: []record.Allocation{on("typo", life(record.Completed, 1, -1, 0, 5, -1))}})
+	f.apply(accounts.Change{Undo: 1})
+	assert.EqualValues(t, ledger.Open, f.Earliest())
+	f.apply(accounts.Change{Records: record.Batch{
+		Allocations: []record.Allocation{on("hpc", life(record.Running, 1, -1, 0, -1, -1))},
+		Nodes:       []record.Node{{Cluster: "hpc", Name: "n1", Capacity: gpus(8), Updated: minute(0)}},
+		Queues:      []record.Queue{{Cluster: "hpc", Queue: "a", Limit: gpus(2)}},
+	}})
+	assert.Len(t, f.Hosts(f.now, ""), 1)
+	queues := f.queues(ledger.Scope{})
+	assert.Equal(t, []resource.Vector{gpus(7), gpus(2)}, []resource.Vector{queues["root"].Available, queues["root.a"].Limit})
+	hours, err := f.Reconcile(t.Context(), between(0, 60), f.now)
+	require.NoError(t, err)
+	assert.EqualValues(t, 8*resource.Milli*ledger.HourMillis, hours.Capacity)
+}
+
+func TestScatteredRecordsFitTheirTransactions(t *testing.T) {
+	f := newFixture(t, openStore(t))
+	const shelves, rounds = 8000, 3 // Each round writes every shelf's tail again.
+	for round := range rounds {
+		var records []record.Allocation
+		for i := range shelves {
+			start := i * 6 * 60
+			a := life(record.Completed, 1, -1, start, start+1, -1)
+			a.ID, a.Workload = fmt.Sprint(round, " ", i), strings.Repeat("w", 450)
+			records = append(records, a)
+		}
+		f.send(records...)
+	}
+	assert.EqualValues(t, shelves*rounds, f.queues(ledger.Scope{})["root"].Counts[ledger.CountLaunched])
 }

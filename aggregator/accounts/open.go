@@ -60,6 +60,15 @@ type openJob struct {
 // listOpen has the lists of open runs and jobs made afresh when they are next wanted.
 func (a *Accounts) listOpen() {
 	a.openRuns = sync.OnceValue(func() []*OpenRun { return slices.Concat(slices.Collect(maps.Values(a.open))...) })
+	a.unplaced = sync.OnceValue(func() map[string][]*OpenRun {
+		byWorkload := map[string][]*OpenRun{}
+		for _, run := range a.openRuns() {
+			if e := run.Entry(); len(e.Places) == 0 && e.CanClaim() {
+				byWorkload[e.Workload] = append(byWorkload[e.Workload], run)
+			}
+		}
+		return byWorkload
+	})
 	a.openJobs = sync.OnceValue(func() (jobs []openJob) {
 		positions := make(map[jobKey]int, len(a.open))
 		for _, run := range a.openRuns() {

@@ -173,7 +173,7 @@ func TestUndoRestoresEveryFigure(t *testing.T) {
 		f.restart()
 		f.apply(accounts.Change{Undo: 1})
 		require.Equal(t, want, f.figures())
-		require.Nil(t, f.Hosts(f.now, "wrong")[0].Record)
+		require.Empty(t, f.Hosts(f.now, "wrong"))
 		f.restart()
 		require.Equal(t, want, f.figures())
 	})

@@ -71,16 +71,21 @@ func (v *view) scan(ctx context.Context, span ledger.Span, workers ...func(p *po
 
 // records returns what the meter joins use to.
 func (a *Accounts) records(ctx context.Context, now int64) meter.Records {
-	return func(span ledger.Span) (func(node, cluster string) *ledger.Site, error) {
-		byLabel, err := a.claims(ctx, span, now)
-		return func(node, cluster string) *ledger.Site {
+	return func(span ledger.Span) (func(node string, use *ledger.Hour) *ledger.Site, error) {
+		byHost, err := a.claims(ctx, span, now)
+		return func(node string, use *ledger.Hour) *ledger.Site {
 			a.mu.RLock()
 			defer a.mu.RUnlock()
-			hosts := a.hostsOf(node, cluster)
+			hosts := a.hostsOf(node, use.Cluster)
 			site := &ledger.Site{Node: node, Until: a.until(node), OnYARN: a.onYARN(hosts)}
-			for _, c := range byLabel[firstLabel(node)] {
-				if slices.ContainsFunc(hosts, func(h *host) bool { return h.name == c.Place.Node && h.cluster == c.Account.Cluster }) {
-					site.Claims = append(site.Claims, c)
+			for _, h := range hosts {
+				site.Claims = append(site.Claims, byHost[hostKey{h.cluster, h.name}]...)
+			}
+			for i, life := range use.Lives {
+				for _, c := range byHost[hostKey{name: life.Workload}] {
+					if ledger.SameCluster(c.Account.Cluster, use.Cluster) && (i == 0 || use.Lives[i-1].Workload != life.Workload) {
+						site.Claims = append(site.Claims, c)
+					}
 				}
 			}
 			slices.SortFunc(site.Claims, func(x, y ledger.Claim) int { return cmp.Or(cmp.Compare(x.From, y.From), cmp.Compare(x.ID, y.ID)) })
@@ -92,8 +97,8 @@ func (a *Accounts) records(ctx context.Context, now int64) meter.Records {
 	}
 }
 
-// claims returns what entries held on nodes during a span, by the first label of the node's name.
-func (a *Accounts) claims(ctx context.Context, span ledger.Span, now int64) (map[string][]ledger.Claim, error) {
+// claims returns what entries held on nodes during a span, by host. An entry that names no node is under its workload's id.
+func (a *Accounts) claims(ctx context.Context, span ledger.Span, now int64) (map[hostKey][]ledger.Claim, error) {
 	v := a.view(span, now)
 	defer v.Close()
 	type identity struct {
@@ -102,13 +107,13 @@ func (a *Accounts) claims(ctx context.Context, span ledger.Span, now int64) (map
 		id string
 	}
 	// An entry is reversed before another takes its place, and both go to the shelf in that order.
-	standing, byLabel := map[identity]ledger.Claim{}, map[string][]ledger.Claim{}
+	standing, byHost := map[identity]ledger.Claim{}, map[hostKey][]ledger.Claim{}
 	counts := map[identity]int64{}
 	err := v.scan(ctx, span, func(p *posting, confirmed int64) {
 		if !p.Span.Touches(span) {
 			return
 		}
-		if p.loadDetail(); p.IsOnNodes() {
+		if p.loadDetail(); p.CanClaim() {
 			key := identity{p.number, p.Span, p.ID}
 			if counts[key] += p.sign; p.sign > 0 {
 				standing[key] = ledger.Claim{Entry: p.keep(), Confirmed: confirmed}
@@ -118,10 +123,15 @@ func (a *Accounts) claims(ctx context.Context, span ledger.Span, now int64) (map
 	for key, c := range standing {
 		for i := 0; i < len(c.Places) && counts[key] > 0; i++ {
 			c.Place = &c.Places[i]
-			byLabel[firstLabel(c.Place.Node)] = append(byLabel[firstLabel(c.Place.Node)], c)
+			on := hostKey{c.Account.Cluster, c.Place.Node}
+			byHost[on] = append(byHost[on], c)
+		}
+		if on := (hostKey{name: c.Workload}); len(c.Places) == 0 && counts[key] > 0 {
+			c.Place = &ledger.Place{} // What it had on any one node is unknown.
+			byHost[on] = append(byHost[on], c)
 		}
 	}
-	return byLabel, err
+	return byHost, err
 }
 
 // Settle does ahead of time the joins that reports will need.
@@ -146,24 +156,22 @@ func (a *Accounts) Idle(ctx context.Context, span ledger.Span, length int64, now
 	return stretches, err
 }
 
-// machines finds agents' nodes by the names that records use.
-type machines map[string][]fleet.Machine
+type hostKey struct{ cluster, name string }
 
-func (a *Accounts) machines() machines {
-	byLabel := machines{}
-	for _, m := range a.fleet.Machines() {
-		byLabel[firstLabel(m.Name)] = append(byLabel[firstLabel(m.Name)], m)
-	}
-	return byLabel
-}
+// agents finds agents' nodes by the names that records use.
+type agents map[hostKey]*fleet.Machine
 
-// find prefers a node that says it is in the cluster.
-func (all machines) find(name, cluster string) (found *fleet.Machine) {
-	candidates := all[firstLabel(name)]
-	for i := range candidates {
-		if m := &candidates[i]; sameNode(m.Name, name) && (found == nil || m.Cluster == cluster) {
-			found = m
+func (a *Accounts) agents() agents {
+	machines := a.fleet.Machines()
+	a.mu.RLock()
+	defer a.mu.RUnlock()
+	byHost := make(agents, len(machines))
+	for i, m := range machines {
+		for _, h := range a.hostsOf(m.Name, m.Cluster) {
+			if key := (hostKey{h.cluster, h.name}); byHost[key] == nil || m.Cluster == h.cluster {
+				byHost[key] = &machines[i]
+			}
 		}
 	}
-	return found
+	return byHost
 }

@@ -32,7 +32,7 @@ func (p *posting) appendTo(data []byte, where shelf, scratch *[]byte) []byte {
 	if data = binary.AppendUvarint(append(data, head), uint64(p.number)); p.ofJob {
 		return data
 	}
-	for _, n := range [...]int64{p.Queued - where.start(), p.From - p.Queued, p.To - p.From, int64(p.Flags)} {
+	for _, n := range [...]int64{p.Queued - where.start(), p.From - p.Queued, p.To - p.From, int64(p.Flags), p.EarlierWait} {
 		data = binary.AppendUvarint(data, uint64(n))
 	}
 	*scratch = wire.Append((*scratch)[:0], &p.Entry, formatDetail)
@@ -94,6 +94,7 @@ func (p *posting) read(s string, i int, base int64) int {
 	p.To = p.From + n
 	n, i = uvarint(s, i)
 	p.Flags = ledger.Flags(n)
+	p.EarlierWait, i = uvarint(s, i)
 	n, i = uvarint(s, readAmounts(s, readAmounts(s, i, &p.Resources), &p.MeanUse))
 	p.detail = s[i : i+int(n)]
 	return i + int(n)

@@ -43,19 +43,8 @@ func (a *Accounts) HostsOf(now time.Time, agents []fleet.Node, others func(name 
 			joined[own] = true
 		}
 	}
-	for h := range a.hosts.all {
-		if joined[h] || !others(h.name) {
-			continue
-		}
-		// Records with no cluster speak of the same node as those with one.
-		own := a.hostsOf(h.name, h.cluster)
-		if h.cluster == "" && slices.ContainsFunc(own, func(other *host) bool { return other.cluster != "" }) {
-			continue
-		}
-		for _, other := range own {
-			joined[other] = true
-		}
-		one := &Host{Name: h.name, Cluster: h.cluster, Capacity: resource.Vector{}}
+	for _, own := range a.hosts.withoutAgents(joined, others) {
+		one := &Host{Name: own[0].name, Cluster: own[0].cluster, Capacity: resource.Vector{}}
 		a.describe(one, own, now.UnixMilli())
 		hosts = append(hosts, one)
 	}
@@ -113,9 +102,8 @@ func (a *Accounts) describe(out *Host, own []*host, now int64) {
 	for i := range out.Agent.Running {
 		w := &out.Agent.Running[i]
 		claimed := site.Covers(w.Workload) || slices.ContainsFunc(out.Claims, func(c ledger.Claim) bool { return c.Claims(w.Workload) }) ||
-			slices.ContainsFunc(own, func(h *host) bool {
-				return slices.ContainsFunc(h.lingering, func(e ledger.Entry) bool { return e.To > now-ledger.ClaimSlack && e.Claims(w.Workload) })
-			})
+			slices.ContainsFunc(own, func(h *host) bool { return h.lingers(w.Workload, now) }) || a.nowhere.lingers(w.Workload, now) ||
+			slices.ContainsFunc(a.unplaced()[w.Workload], func(run *OpenRun) bool { return ledger.SameCluster(run.Cluster, w.Cluster) })
 		if !claimed {
 			out.Unclaimed = append(out.Unclaimed, w)
 			out.Tally.PostWorkload(w)
@@ -128,29 +116,6 @@ func (a *Accounts) Open() []*OpenRun {
 	a.mu.RLock()
 	defer a.mu.RUnlock()
 	return a.openRuns()
-}
-
-// Unconfirmed returns the open runs whose source is quiet and whose workload no agent sees.
-func (a *Accounts) Unconfirmed(now time.Time) map[*OpenRun]bool {
-	quiet := map[*OpenRun]bool{}
-	a.mu.RLock()
-	for _, run := range a.openRuns() {
-		if !run.State.Waits() && a.confirmed(run, now.UnixMilli()) != ledger.Open {
-			quiet[run] = true
-		}
-	}
-	a.mu.RUnlock()
-	if len(quiet) == 0 {
-		return quiet
-	}
-	for _, h := range a.HostsOf(now, a.fleet.Nodes(now, nil), nil) {
-		for i, run := range h.Runs {
-			if slices.ContainsFunc(h.Agent.Running, func(w ledger.Workload) bool { return h.Claims[i].Claims(w.Workload) }) {
-				delete(quiet, run)
-			}
-		}
-	}
-	return quiet
 }
 
 // Queues returns the queue tree within a scope, given all the hosts.

@@ -86,8 +86,16 @@ func (a *Accounts) Homes() ledger.Homes {
 // limits returns the record that holds for each queue. The caller holds the lock.
 func (a *Accounts) limits() []record.Queue {
 	limits := slices.Collect(maps.Values(a.queues))
+	reported := map[ledger.Owner]bool{}
+	for owner, q := range a.queues {
+		if len(q.Limit)+len(q.Guaranteed) > 0 && len(a.settings.Queues) > 0 {
+			reported[owner] = true
+			owner.Cluster = ""
+			reported[owner] = true
+		}
+	}
 	for _, q := range a.settings.Queues {
-		if _, reported := a.queues[ownerOf(&q)]; !reported {
+		if !reported[ownerOf(&q)] {
 			limits = append(limits, q)
 		}
 	}

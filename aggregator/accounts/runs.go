@@ -78,21 +78,17 @@ func readRuns(ctx context.Context, r *store.Reader, ids []string, keep func(*led
 
 // Gauge measures runs from what agents saw. It is for one goroutine.
 type Gauge struct {
-	a        *Accounts
-	machines machines
+	a      *Accounts
+	agents agents
 }
 
 // Gauge returns a gauge for the nodes that there are now.
-func (a *Accounts) Gauge() Gauge { return Gauge{a, a.machines()} }
+func (a *Accounts) Gauge() Gauge { return Gauge{a, a.agents()} }
 
 // Agent returns the name under which the agent of a record's node reports, or "".
 func (g Gauge) Agent(node, cluster string) string {
-	if m := g.machines.find(node, cluster); m != nil {
-		g.a.mu.RLock()
-		defer g.a.mu.RUnlock()
-		if slices.ContainsFunc(g.a.hostsOf(m.Name, m.Cluster), func(h *host) bool { return h.name == node && h.cluster == cluster }) {
-			return m.Name
-		}
+	if m := g.agents[hostKey{cluster, node}]; m != nil {
+		return m.Name
 	}
 	return ""
 }

@@ -53,7 +53,7 @@ type tail struct {
 	data   []byte
 }
 
-const fullTail = 4 << 10
+const fullTail = 1 << 10
 
 // eachBlock calls f with each block that may have an entry in a span.
 func eachBlock(r *store.Reader, span ledger.Span, f func(where shelf, block string) error) error {

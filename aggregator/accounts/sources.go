@@ -68,7 +68,10 @@ func (t *txn) hear() error {
 		heard[s.Cluster] = s
 	}
 	for cluster, s := range heard {
-		if was := t.sources[cluster]; s.Heard > was.Heard && was.Heard > 0 && was.Quiet(now) {
+		switch was := t.sources[cluster]; {
+		case s.Polls != was.Polls || s.Scheduler != was.Scheduler || s.Polls && was.Heard == 0 && s.Heard > 0:
+			t.outdated = append(t.outdated, ledger.Always) // It now vouches for what was imported.
+		case s.Heard > was.Heard && was.Heard > 0 && was.Quiet(now):
 			t.outdated = append(t.outdated, ledger.Span{From: was.Heard, To: ledger.Open})
 		}
 		t.batch.SetRecord(store.Sources.Key(cluster), s)
@@ -93,6 +96,40 @@ func (a *Accounts) confirmed(run *OpenRun, now int64) int64 {
 	default:
 		return ledger.Open
 	}
+}
+
+// Unconfirmed returns the open runs that hold anything and that nothing vouches for now, each with
+// the last word of it: its source's, or that of an agent which saw its workload.
+func (a *Accounts) Unconfirmed(now time.Time) (map[*OpenRun]int64, error) {
+	quiet := map[*OpenRun]int64{}
+	a.mu.RLock()
+	for _, run := range a.openRuns() {
+		if until := a.confirmed(run, now.UnixMilli()); run.State.Holds() && until != ledger.Open {
+			quiet[run] = until
+		}
+	}
+	a.mu.RUnlock()
+	if len(quiet) == 0 {
+		return quiet, nil
+	}
+	for _, h := range a.HostsOf(now, a.fleet.Nodes(now, nil), nil) {
+		for i, run := range h.Runs {
+			if _, waiting := quiet[run]; !waiting {
+				continue
+			} else if slices.ContainsFunc(h.Agent.Running, func(w ledger.Workload) bool { return h.Claims[i].Claims(w.Workload) }) {
+				delete(quiet, run)
+				continue
+			}
+			seen, err := a.fleet.WorkloadsOn([]string{h.Name}, run.Entry().Workloads())
+			if err != nil {
+				return nil, err
+			}
+			for _, w := range seen {
+				quiet[run] = max(quiet[run], w.Last.Time)
+			}
+		}
+	}
+	return quiet, nil
 }
 
 // Sources returns the sources, by cluster.
@@ -130,14 +167,4 @@ func (a *Accounts) Resume(cluster string) (resume record.Resume) {
 		}
 	}
 	return resume
-}
-
-func (d directory) all(yield func(*host) bool) {
-	for _, hosts := range d {
-		for _, h := range hosts {
-			if !yield(h) {
-				return
-			}
-		}
-	}
 }

@@ -50,6 +50,9 @@ func readStatements(r getter, key []byte) (s statements, err error) {
 }
 
 func (s *statements) stage(b *store.Batch, key []byte) {
+	if len(s.stamps) > manyStamps {
+		s.stamps = slices.Collect(s.ends)
+	}
 	if len(s.stamps) == 0 {
 		b.Delete(key)
 	} else {
@@ -60,22 +63,20 @@ func (s *statements) stage(b *store.Batch, key []byte) {
 // Beyond this many stamps, those that only repeat the ones on both sides are dropped.
 const manyStamps = 4096
 
-// add reports whether the statement is new.
-func (s *statements) add(content string, updated time.Time, origin uint64) bool {
+// add reports whether the statement was already there: from this origin, and from any.
+func (s *statements) add(content string, updated time.Time, origin uint64) (stamped, said bool) {
 	one := stamp{max(updated.UnixMilli(), -1), slices.Index(s.contents, content), origin}
 	if one.content < 0 {
 		one.content, s.contents = len(s.contents), append(s.contents, content)
 	}
-	i, known := slices.BinarySearchFunc(s.stamps, one, func(a, b stamp) int {
+	i, stamped := slices.BinarySearchFunc(s.stamps, one, func(a, b stamp) int {
 		return cmp.Or(cmp.Compare(a.updated, b.updated), cmp.Compare(s.contents[a.content], s.contents[b.content]), cmp.Compare(a.origin, b.origin))
 	})
-	if known {
-		return false
+	said = slices.ContainsFunc(s.stamps[max(i-1, 0):min(i+1, len(s.stamps))], func(other stamp) bool { return other.updated == one.updated && other.content == one.content })
+	if !stamped {
+		s.stamps = slices.Insert(s.stamps, i, one)
 	}
-	if s.stamps = slices.Insert(s.stamps, i, one); len(s.stamps) > manyStamps {
-		s.stamps = slices.Collect(s.ends)
-	}
-	return true
+	return stamped, said
 }
 
 // ends yields the first and the last of each series of stamps that say the same.
@@ -94,10 +95,16 @@ func (s *statements) ends(yield func(stamp) bool) {
 func (s *statements) withdraw(origin uint64) bool {
 	all := *s
 	*s = statements{}
+	moved := map[int]int{} // One more than each content's new position.
 	for _, one := range all.stamps {
-		if one.origin != origin {
-			s.add(all.contents[one.content], one.time(), one.origin)
+		if one.origin == origin {
+			continue
 		}
+		if moved[one.content] == 0 {
+			s.contents = append(s.contents, all.contents[one.content])
+			moved[one.content] = len(s.contents)
+		}
+		s.stamps = append(s.stamps, stamp{one.updated, moved[one.content] - 1, one.origin})
 	}
 	return len(s.stamps) < len(all.stamps)
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fleetload/fleetload/aggregator/fleet"
 	"github.com/fleetload/fleetload/aggregator/ledger"
 	"github.com/fleetload/fleetload/aggregator/load"
 	"github.com/fleetload/fleetload/aggregator/meter"
@@ -38,10 +37,15 @@ func Sum[K comparable](ctx context.Context, a *Accounts, q Query[K]) (map[K]Step
 	span := ledger.Span{From: q.Edges[0], To: q.Edges[len(q.Edges)-1]}
 	v := a.view(span, q.Now.UnixMilli())
 	defer v.Close()
-	unconfirmed := a.Unconfirmed(q.Now)
+	unconfirmed, err := a.Unconfirmed(q.Now)
+	if err != nil {
+		return nil, err
+	}
 	for i, run := range v.open {
-		if !run.State.Waits() && !unconfirmed[run] {
-			v.confirmed[i] = ledger.Open // An agent that sees its workload vouches for it too.
+		if until, quiet := unconfirmed[run]; quiet {
+			v.confirmed[i] = until
+		} else if run.State.Holds() {
+			v.confirmed[i] = ledger.Open
 		}
 	}
 
@@ -67,7 +71,7 @@ func Sum[K comparable](ctx context.Context, a *Accounts, q Query[K]) (map[K]Step
 		}
 	}
 	byAccount := map[ledger.Account]Steps{}
-	err := a.meter.Read(ctx, q.Edges, a.records(ctx, q.Now.UnixMilli()), meter.Reader{Usage: func(piece ledger.Span, account *ledger.Account, u *ledger.Usage) {
+	err = a.meter.Read(ctx, q.Edges, a.records(ctx, q.Now.UnixMilli()), meter.Reader{Usage: func(piece ledger.Span, account *ledger.Account, u *ledger.Usage) {
 		steps, known := byAccount[*account]
 		if !known {
 			steps = all.stepsOf(account)
@@ -92,17 +96,15 @@ func Sum[K comparable](ctx context.Context, a *Accounts, q Query[K]) (map[K]Step
 
 // nodeFacts is what a report needs to know of the nodes that entries were on.
 type nodeFacts struct {
-	machines
+	agents
 	firstWatched int64
-	models       map[[2]string]string // By cluster and name, from records.
+	models       map[hostKey]string // From records.
 }
 
 func (a *Accounts) nodeFacts(withModels bool) *nodeFacts {
-	facts := &nodeFacts{machines: a.machines(), firstWatched: ledger.Open, models: map[[2]string]string{}}
-	for _, machines := range facts.machines {
-		for _, m := range machines {
-			facts.firstWatched = min(facts.firstWatched, m.GPUs[0].Since)
-		}
+	facts := &nodeFacts{agents: a.agents(), firstWatched: ledger.Open, models: map[hostKey]string{}}
+	for _, m := range facts.agents {
+		facts.firstWatched = min(facts.firstWatched, m.GPUs[0].Since)
 	}
 	if withModels {
 		a.mu.RLock()
@@ -110,7 +112,7 @@ func (a *Accounts) nodeFacts(withModels bool) *nodeFacts {
 		for h := range a.hosts.all {
 			for _, n := range h.history() {
 				if n.GPUModel != "" {
-					facts.models[[2]string{h.cluster, h.name}] = n.GPUModel
+					facts.models[hostKey{h.cluster, h.name}] = n.GPUModel
 				}
 			}
 		}
@@ -118,31 +120,29 @@ func (a *Accounts) nodeFacts(withModels bool) *nodeFacts {
 	return facts
 }
 
-func (f *nodeFacts) machineOf(p *posting) *fleet.Machine {
-	if p.loadDetail(); len(p.Places) == 0 {
-		return nil
-	}
-	return f.find(p.Places[0].Node, p.Account.Cluster)
-}
-
 func (f *nodeFacts) modelOf(p *posting) (model string) {
-	if m := f.machineOf(p); m != nil {
+	if p.loadDetail(); len(p.Places) == 0 {
+		return ""
+	}
+	first := hostKey{p.Account.Cluster, p.Places[0].Node}
+	if m := f.agents[first]; m != nil {
 		model = m.GPUModel
 	}
-	if len(p.Places) > 0 {
-		model = cmp.Or(model, f.models[[2]string{p.Account.Cluster, p.Places[0].Node}], f.models[[2]string{"", p.Places[0].Node}])
-	}
-	return model
+	return cmp.Or(model, f.models[first], f.models[hostKey{name: first.name}])
 }
 
-// watchedFrom returns since when an agent has been on an entry's first node.
+// watchedFrom returns since when an agent has been on any of an entry's nodes.
 func (f *nodeFacts) watchedFrom(p *posting) int64 {
+	since := int64(ledger.Open)
 	if p.To > f.firstWatched {
-		if m := f.machineOf(p); m != nil {
-			return m.GPUs[0].Since
+		p.loadDetail()
+		for i := range p.Places {
+			if m := f.agents[hostKey{p.Account.Cluster, p.Places[i].Node}]; m != nil {
+				since = min(since, m.GPUs[0].Since)
+			}
 		}
 	}
-	return ledger.Open
+	return since
 }
 
 // adder is one worker's part of an answer.

@@ -169,3 +169,26 @@ func TestTheFleetsHoursReconcile(t *testing.T) {
 	assert.Equal(t, []int64{capacity, 60, 60 + 120, 2 * 40, unavailable, 4*20 + 2*170},
 		inMinutes(got.Capacity, got.Busy, got.HeldIdle, got.Free, got.Unavailable, got.NotObserved))
 }
+
+func TestARecordWithNoNodesClaimsTheWorkloadItNames(t *testing.T) {
+	f := newFixture(t, openStore(t))
+	f.watch("n1")
+	f.settle()
+	a := job7()
+	a.PerNode, a.Workload = nil, "slurm/7"
+	f.send(a)
+	users := f.usage(between(0, 120))
+	assert.Nil(t, users["root"])
+	assert.InDelta(t, 30, minutesOf(users["ada"].Used, load.GPU), 0)
+}
+
+func TestWhatAnAgentConfirmedStaysConfirmed(t *testing.T) {
+	f := newFixture(t, openStore(t))
+	a := job7()
+	a.State, a.Ended = record.Running, time.Time{}
+	f.importAs(1, record.Batch{Allocations: []record.Allocation{a}})
+	f.watch("n1")
+	f.settle()
+	ada := f.usage(between(0, 120))["ada"]
+	assert.Equal(t, []float64{120, 60}, []float64{minutesOf(ada.Allocated, load.GPU), minutesOf(ada.Provisional, load.GPU)})
+}

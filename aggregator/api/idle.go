@@ -132,10 +132,14 @@ func (s *Service) AnnounceIdle(ctx context.Context) {
 		// Long enough for a stretch to be seen whole by a look or two, whatever the nodes' interval.
 		window := s.IdleAfter + 2*pace + min(snapshot.MaxInterval, 4*s.IdleAfter)
 		rows, err := s.idle(ctx, IdleInput{Period: Period{Since: window.String()}})
-		if err != nil && ctx.Err() == nil {
-			s.Outlet.Log.Warn().Err(err).Msg("could not look for idle GPUs")
+		quiet, errQuiet := s.unconfirmed()
+		if err = cmp.Or(err, errQuiet); err != nil {
+			if ctx.Err() == nil {
+				s.Outlet.Log.Warn().Err(err).Msg("could not look for idle GPUs")
+			}
+			continue
 		}
-		seen, quiet := map[key]bool{}, s.unconfirmed()
+		seen := map[key]bool{}
 		for _, row := range rows {
 			k := key{row.UUID, row.ID, row.Start}
 			if seen[k] = true; row.Ongoing && row.Start.After(row.From) && !announced[k] && !quiet[[2]string{row.Cluster, row.ID}] {
@@ -146,13 +150,14 @@ func (s *Service) AnnounceIdle(ctx context.Context) {
 	}
 }
 
-// unconfirmed returns the cluster and id of each run whose source is quiet and whose workload no agent sees.
-func (s *Service) unconfirmed() map[[2]string]bool {
-	quiet := map[[2]string]bool{}
-	for run := range s.Accounts.Unconfirmed(s.Now()) {
+// unconfirmed returns the cluster and id of each run that nothing vouches for now.
+func (s *Service) unconfirmed() (map[[2]string]bool, error) {
+	runs, err := s.Accounts.Unconfirmed(s.Now())
+	quiet := make(map[[2]string]bool, len(runs))
+	for run := range runs {
 		quiet[[2]string{run.Cluster, run.ID}] = true
 	}
-	return quiet
+	return quiet, err
 }
 
 // sleep reports whether the time passed before ctx ended.

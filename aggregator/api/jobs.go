@@ -98,7 +98,7 @@ func (q *jobSearch) open(ctx context.Context) ([]*job, error) {
 	}
 	// A run that has just ended still claims its workload.
 	runs, err := q.Accounts.Runs(ctx, ledger.Span{From: q.now.UnixMilli() - ledger.ClaimSlack, To: ledger.Open}, q.now, func(e *ledger.Entry) bool {
-		return len(workloads) > 0 && e.State.Ended() && e.IsOnNodes()
+		return len(workloads) > 0 && e.State.Ended() && e.CanClaim()
 	})
 	runs = slices.DeleteFunc(runs, func(run ledger.Run) bool { return !run.State.Ended() })
 	for _, run := range q.Accounts.Open() {
@@ -181,21 +181,24 @@ func (q *jobSearch) named(ctx context.Context) ([]Job, error) {
 }
 
 // workloadsOf returns the workloads that some runs may claim.
-func (q *jobSearch) workloadsOf(runs []ledger.Run) ([]*ledger.Workload, error) {
-	var nodes []string
-	for i := range runs {
+func (q *jobSearch) workloadsOf(runs []ledger.Run) (all []*ledger.Workload, err error) {
+	seen := map[string]bool{}
+	for i := 0; i < len(runs) && err == nil; i++ {
+		var nodes []string
 		for _, node := range runs[i].Nodes {
-			nodes = append(nodes, q.gauge.Agent(node, runs[i].Cluster))
+			if agent := q.gauge.Agent(node, runs[i].Cluster); agent != "" {
+				nodes = append(nodes, agent)
+			}
+		}
+		var own []*ledger.Workload
+		own, err = q.Fleet.WorkloadsOn(nodes, new(runs[i].Claim()).Workloads())
+		for _, w := range own {
+			if id := w.ID(); !seen[id] {
+				all, seen[id] = append(all, w), true
+			}
 		}
 	}
-	slices.Sort(nodes)
-	claims := make([]ledger.Entry, len(runs))
-	for i := range runs {
-		claims[i] = runs[i].Claim()
-	}
-	return q.Fleet.WorkloadsOn(slices.Compact(nodes), func(workload string) bool {
-		return slices.ContainsFunc(claims, func(e ledger.Entry) bool { return e.Claims(workload) })
-	})
+	return all, err
 }
 
 // isCalled reports whether a workload has a name: its own, its id, or the start of a container's id.

@@ -45,7 +45,9 @@ func (q *jobSearch) join(runs []ledger.Run, workloads []*ledger.Workload) (jobs 
 			j = &job{}
 			byName[key{run.Cluster, run.Job}], jobs = j, append(jobs, j)
 		}
-		j.runs = append(j.runs, run)
+		if j.runs = append(j.runs, run); len(run.Nodes) == 0 && run.Workload != "" && len(workloads) > 0 {
+			claims[key{name: run.Workload}] = append(claims[key{name: run.Workload}], claim{run, j})
+		}
 		for n := 0; n < len(run.Nodes) && len(workloads) > 0; n++ {
 			agent := q.gauge.Agent(run.Nodes[n], run.Cluster)
 			_, id := snapshot.SplitWorkloadID(run.Workload)
@@ -56,8 +58,8 @@ func (q *jobSearch) join(runs []ledger.Run, workloads []*ledger.Workload) (jobs 
 	}
 	unclaimed := slices.DeleteFunc(workloads, func(w *ledger.Workload) bool {
 		_, id := snapshot.SplitWorkloadID(w.Workload)
-		for _, c := range claims[key{w.Node, id}] {
-			if e := c.Claim(); e.Claims(w.Workload) && w.Span().Touches(e.Widen(ledger.ClaimSlack)) {
+		for _, c := range append(slices.Clip(claims[key{w.Node, id}]), claims[key{name: w.Workload}]...) {
+			if e := c.Claim(); e.Claims(w.Workload) && (len(c.Nodes) > 0 || ledger.SameCluster(c.Cluster, w.Cluster)) && w.Span().Touches(e.Widen(ledger.ClaimSlack)) {
 				c.workloads = append(c.workloads, w)
 				return true
 			}
@@ -80,7 +82,10 @@ func (q *jobSearch) wants(j *job) bool {
 		})
 	}
 	return slices.ContainsFunc(j.runs, func(run *ledger.Run) bool {
-		return q.chosen(new(ledger.AccountOf(run.Allocation))) && (q.nodes == nil || slices.ContainsFunc(run.Nodes, func(node string) bool { return q.nodes[node] }))
+		return slices.ContainsFunc(run.Segments, func(s ledger.Segment) bool {
+			return (q.Period.given() || q.Job != "" || s.To == ledger.Open) && q.chosen(new(ledger.AccountOf(s.Record))) &&
+				(q.nodes == nil || slices.ContainsFunc(s.Record.Nodes, func(node string) bool { return q.nodes[node] }))
+		})
 	})
 }
 

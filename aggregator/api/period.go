@@ -120,8 +120,10 @@ func (c calendar) edges(step string) ([]int64, error) {
 		}
 	case "month":
 		nth = func(n int) time.Time { return time.Date(year, month+time.Month(n), 1, 0, 0, 0, 0, c.zone) }
+	case "hour":
+		return c.edges("1h")
 	default:
-		length, err := program.ParseDuration(strings.Replace(step, "hour", "1h", 1))
+		length, err := program.ParseDuration(step)
 		if err != nil || length < time.Second {
 			return nil, invalid("step: %q is not hour, day, week, month or a duration such as 15m", step)
 		}

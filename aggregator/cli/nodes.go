@@ -24,7 +24,8 @@ func nodesCommand() *cobra.Command {
 }
 
 func nodesSheet(in api.NodesInput, nodes []api.Node) sheet {
-	s := list(nodes, func(n api.Node) []field { return nodeFields(n, in.Since+in.From != "") })
+	custom := customResources(nodes, func(n api.Node) resource.Vector { return n.Capacity })
+	s := list(nodes, func(n api.Node) []field { return nodeFields(n, in.Since+in.From != "", custom...) })
 	for _, n := range nodes {
 		for _, problem := range n.Problems {
 			s.notes = append(s.notes, n.Name+": "+problem)
@@ -36,7 +37,7 @@ func nodesSheet(in api.NodesInput, nodes []api.Node) sheet {
 	return s.orNote(noNodes)
 }
 
-func nodeFields(n api.Node, withPeak bool) []field {
+func nodeFields(n api.Node, withPeak bool, custom ...resource.Name) []field {
 	status, busy := text(string(n.Status)), outOf(maybe(n.GPUsBusy, plain), plain(n.GPUs))
 	if n.Simulated {
 		status.shown += " (simulated)"
@@ -53,9 +54,9 @@ func nodeFields(n api.Node, withPeak bool) []field {
 		[]field{{"", "cluster", text(n.Cluster)}, {"", "scheduler_state", text(string(n.State))}},
 		loadFields(n.Load, "", "load_"),
 		[]field{{"BUSY GPUS", "", busy}, {"", "gpus", plain(n.GPUs)}, {"", "gpus_busy", maybe(n.GPUsBusy, plain)}},
-		vectorFields(n.Capacity, "", "capacity"),
-		vectorFields(n.Allocated, "", "allocated"),
-		vectorFields(n.Available, "", "available"),
+		vectorFields(n.Capacity, "", "capacity", custom...),
+		vectorFields(n.Allocated, "", "allocated", custom...),
+		vectorFields(n.Available, "", "available", custom...),
 	)
 	if !withPeak {
 		return append(fields, field{"HELD CPUS", "", held(resource.CPU)}, field{"HELD MEMORY", "", held(resource.Memory)}, field{"HELD GPUS", "", held(resource.GPU)})

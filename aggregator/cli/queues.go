@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -39,9 +40,17 @@ func queuesCommand() *cobra.Command {
 				vectorFields(q.Reserved, titleIf(len(queues) > 0 && queues[0].Containers.Reserved > 0, "RESERVED"), "reserved", custom...),
 				vectorFields(q.Available, "AVAILABLE", "available", custom...),
 				vectorFields(q.Limit, "", "limit", custom...),
+				preemptedFields(q.PreemptedSeconds, custom),
 			)
 		})
 	})
+}
+
+func preemptedFields(seconds api.Seconds, custom []resource.Name) (fields []field) {
+	for _, name := range slices.Concat(standard, custom) {
+		fields = append(fields, field{"", hoursKey("preempted", name), hours(name, cmp.Or(seconds[name], "0"))})
+	}
+	return fields
 }
 
 func addQueueScope(cmd *cobra.Command, in *api.QueuesInput) {

@@ -19,11 +19,11 @@ func serveCommand() *cobra.Command {
 	cfg := &server.Config{Formats: withDownloads, IdleAfter: 15 * time.Minute, MinFree: 1 << 30, Retention: history.DefaultRetention}
 	cfg.Cluster.StreamBytes = 4 << 30
 	cmd := &cobra.Command{
-		Use:     "serve",
-		Short:   "Run the aggregator, with its own NATS server or on an existing cluster",
+		Use:   "serve",
+		Short: "Run the aggregator, with its own NATS server or on an existing cluster",
 		Example: "  fleetload serve --data-dir /var/lib/fleetload --listen :9470 --http :9471\n" +
 			"  fleetload serve --nats tls://nats.example.org:4222 --nats-credentials fleetload.creds --http :9471",
-		Args:    program.Arguments(0, 0),
+		Args: program.Arguments(0, 0),
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&cfg.Listen, "listen", "127.0.0.1:9470", "`HOST:PORT` for NATS; leave out the host to take agents from the network")

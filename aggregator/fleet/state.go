@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"bytes"
 	"maps"
 	"slices"
 	"time"
@@ -139,14 +138,14 @@ func (f *Fleet) Workloads(span *ledger.Span) ([]*ledger.Workload, error) {
 	}), err
 }
 
-// WorkloadsOn returns every workload of some nodes that has one of the ids that want chooses.
-func (f *Fleet) WorkloadsOn(nodes []string, want func(workload string) bool) ([]*ledger.Workload, error) {
+// WorkloadsOn returns every workload of some nodes that has one of some ids, which are sorted.
+func (f *Fleet) WorkloadsOn(nodes []string, ids []string) ([]*ledger.Workload, error) {
 	byID := map[string]*ledger.Workload{}
 	f.mu.RLock()
 	for _, name := range nodes {
 		if n := f.nodes[name]; n != nil {
 			for w := range n.book.All() {
-				if want(w.Workload) {
+				if _, wanted := slices.BinarySearch(ids, w.Workload); wanted {
 					byID[w.ID()] = new(*w)
 				}
 			}
@@ -155,21 +154,20 @@ func (f *Fleet) WorkloadsOn(nodes []string, want func(workload string) bool) ([]
 	f.mu.RUnlock()
 	r := f.store.Read()
 	defer r.Close()
+	add := func(key, _ []byte) error {
+		w, err := storedEnded(r, string(key[1:]))
+		if own := byID[string(key[1:])]; own != nil && err == nil {
+			own.Merge(w)
+		} else if err == nil {
+			byID[w.ID()] = w
+		}
+		return err
+	}
 	for _, name := range nodes {
-		err := r.Scan(store.EndTimes.Key(name+"/"), nil, func(key, _ []byte) error {
-			if !want(string(key[len(name)+2 : bytes.LastIndexByte(key, '/')])) {
-				return nil
+		for _, id := range ids {
+			if err := r.Scan(store.EndTimes.Key(name+"/"+id+"/"), nil, add); err != nil {
+				return nil, err
 			}
-			w, err := storedEnded(r, string(key[1:]))
-			if own := byID[string(key[1:])]; own != nil && err == nil {
-				own.Merge(w)
-			} else if err == nil {
-				byID[w.ID()] = w
-			}
-			return err
-		})
-		if err != nil {
-			return nil, err
 		}
 	}
 	return slices.Collect(maps.Values(byID)), nil

@@ -55,6 +55,8 @@ var localities = map[string]Flags{"node": NodeLocal, "rack": RackLocal, "off_swi
 type Entry struct {
 	Account *Account
 	Queued  int64
+	// On the First entry, how long the run had waited before Queued.
+	EarlierWait int64
 	Span
 	Flags
 	Resources Amounts
@@ -102,8 +104,23 @@ func (e *Entry) PlaceOn(node string) *Place {
 	return &e.Places[i]
 }
 
-// IsOnNodes reports whether the entry held anything on known nodes, if only for a moment.
-func (e *Entry) IsOnNodes() bool { return len(e.Places) > 0 && (e.Len() > 0 || e.Is(First)) }
+// CanClaim reports whether the entry held anything, if only for a moment, on known nodes or as a named workload.
+func (e *Entry) CanClaim() bool {
+	return (len(e.Places) > 0 || e.Workload != "") && (e.Len() > 0 || e.Is(First))
+}
+
+// Workloads returns every id of a workload that the entry would claim.
+func (e *Entry) Workloads() []string {
+	ids := []string{e.Workload}
+	for _, kind := range []string{snapshot.Slurm, snapshot.Kubernetes, snapshot.YARN, snapshot.Docker, snapshot.Podman} {
+		ids = append(ids, snapshot.WorkloadID(kind, e.ID), snapshot.WorkloadID(kind, e.Job))
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// SameCluster reports whether two things may be in one cluster, which either may leave unnamed.
+func SameCluster(a, b string) bool { return a == b || a == "" || b == "" }
 
 // Claims reports whether a workload on one of the entry's nodes is the entry's own.
 func (e *Entry) Claims(workload string) bool {
@@ -136,7 +153,9 @@ func (r *Run) Entries(intern func(Account) *Account) []Entry {
 			entries[n-1].Flags |= When(moved, MovedOut)
 			e.Flags |= When(moved, MovedIn)
 		}
-		e.Flags |= When(!started && !s.State.Waits(), First)
+		if !started && !s.State.Waits() {
+			e.Flags, e.EarlierWait = e.Flags|First, e.Queued-r.Span().From
+		}
 		if started = started || !s.State.Waits(); s.State == record.Starting && s.To != Open {
 			starting += s.Len()
 		}

@@ -82,6 +82,7 @@ func adopted(r *record.Allocation, records []*record.Allocation) *record.Allocat
 }
 
 func foldCluster(runs []Run, records []*record.Allocation) []Run {
+	records = withStarts(records)
 	standing := make([]*record.Allocation, 0, len(records))
 	for i, r := range records {
 		if i+1 == len(records) || !corrects(records[i+1], r) {
@@ -108,10 +109,23 @@ func foldCluster(runs []Run, records []*record.Allocation) []Run {
 	return runs
 }
 
+// withStarts gives a record that holds, and does not say since when, the start of the run under way, or else its own time.
+func withStarts(records []*record.Allocation) []*record.Allocation {
+	for i, r := range records {
+		if r.State.Holds() && r.Started.IsZero() {
+			records[i] = new(*r)
+			if records[i].Started = r.Updated; i > 0 && records[i-1].State.Holds() && !records[i-1].Started.IsZero() {
+				records[i].Started = records[i-1].Started
+			}
+		}
+	}
+	return records
+}
+
 // corrects reports whether a record says that the one before it was never true.
 func corrects(r, before *record.Allocation) bool {
 	switch {
-	case r.Updated.Equal(before.Updated) && r.State == before.State:
+	case r.Updated.Equal(before.Updated) && (r.State == before.State || before.State.Waits() && r.State.Ended() && !r.Started.IsZero()):
 		return true
 	case r.Started.Equal(before.Started):
 		return before.State.Ended() && (r.State.Ended() || !r.Started.IsZero())
@@ -123,7 +137,14 @@ func corrects(r, before *record.Allocation) bool {
 
 // restarts reports whether a record is the first of a new run.
 func restarts(r, before *record.Allocation) bool {
-	return before.State.Ended() || !before.Started.IsZero() && (r.State.Waits() || r.Started.After(before.Updated))
+	switch {
+	case before.State.Ended() || before.Started.IsZero() || r.State.Waits():
+		return before.State.Ended() || !before.Started.IsZero()
+	case before.State == record.Starting || !r.Started.After(before.Updated):
+		return false
+	default: // Reports of one start can differ a little.
+		return r.Started.Sub(before.Started) > time.Minute || !before.Submitted.IsZero() && r.Submitted.After(before.Submitted)
+	}
 }
 
 // takesOver returns the first moment that a record speaks for.
@@ -179,8 +200,8 @@ func (r *Run) closed(until int64) Run {
 		last.State = record.Running
 	}
 	switch n := len(r.Segments); {
-	case r.State.Waits() && (n == 0 || r.Segments[n-1].To != Open):
-		last.Span, last.State = Span{Open, Open}, r.State // It has waited since an unknown time.
+	case !r.State.Ended() && (n == 0 || r.Segments[n-1].To != Open):
+		last.Span, last.State = Span{Open, Open}, r.State // It has been so since an unknown time.
 	case n == 0 || r.Segments[n-1].State.Waits() != last.State.Waits():
 		at := min(millis(r.Ended, 0), until) // It ended as it began.
 		last.Span = Span{at, at}

@@ -35,7 +35,7 @@ func (u *Usage) Post(e *Entry, period Span, confirmed, sign int64) {
 	}
 	if e.Is(First) && period.Has(e.From) {
 		u.Started += sign
-		u.StartedWait += sign * e.Waited().Len()
+		u.StartedWait += sign * (e.EarlierWait + e.Waited().Len())
 	}
 }
 

@@ -84,7 +84,7 @@ func (m *Meter) Stage(r *store.Reader, batch *store.Batch, node string) error {
 		b.Merge(&more.Hour)
 		b.stamp = more.stamp
 		batch.Set(hourKey(b.start, node), wire.Append(nil, &b, formatBlock))
-		m.deleteSummaries(batch, b.start)
+		m.deleteSummaries(batch, b.start, true)
 	}
 	return nil
 }

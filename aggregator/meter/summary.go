@@ -14,7 +14,7 @@ import (
 )
 
 // Records finds what records say of each node during a span.
-type Records func(ledger.Span) (func(node, cluster string) *ledger.Site, error)
+type Records func(ledger.Span) (func(node string, use *ledger.Hour) *ledger.Site, error)
 
 // Reader is given the parts of summaries. A function that is nil is spared the work, and none may keep its pointers.
 type Reader struct {
@@ -86,7 +86,7 @@ func (m *Meter) readHour(pieces []ledger.Span, records Records, to Reader) error
 	}
 	summaries := make([]ledger.Summary, len(pieces))
 	err = m.eachNode(hour.From, func(node string, h *ledger.Hour) {
-		site := siteOf(node, h.Cluster)
+		site := siteOf(node, h)
 		for i, piece := range pieces {
 			ledger.Join(&summaries[i], site, h, piece, m.ShortestIdle)
 		}
@@ -183,7 +183,7 @@ func (m *Meter) Outdate(batch *store.Batch, spans []ledger.Span) {
 		span = span.Widen(ledger.ClaimSlack)
 		for _, start := range m.hoursIn(ledger.Span{From: max(span.From, done), To: span.To}) {
 			m.outdateHour(start)
-			m.deleteSummaries(batch, start)
+			m.deleteSummaries(batch, start, done <= ledger.Around(start, ledger.DayMillis).From)
 			done = start + ledger.HourMillis
 		}
 	}
@@ -204,9 +204,9 @@ func (m *Meter) outdateHour(start int64) {
 	}
 }
 
-func (m *Meter) deleteSummaries(batch *store.Batch, hour int64) {
+func (m *Meter) deleteSummaries(batch *store.Batch, hour int64, withDay bool) {
 	for _, span := range containing(hour) {
-		if _, stored := m.summaries[span]; stored {
+		if _, stored := m.summaries[span]; stored && (withDay || span.Len() == ledger.HourMillis) {
 			batch.Delete(summaryKey(span))
 		}
 	}

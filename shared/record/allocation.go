@@ -29,6 +29,9 @@ var States = []State{Pending, Reserved, Starting, Running, Reinitializing, Suspe
 // Waits reports whether an allocation in this state has yet to start.
 func (s State) Waits() bool { return s == Pending || s == Reserved }
 
+// Holds reports whether an allocation in this state has its resources.
+func (s State) Holds() bool { return !s.Waits() && !s.Ended() }
+
 // Ended reports whether an allocation in this state is over.
 func (s State) Ended() bool { return s == Completed || s == Failed || s == Killed || s == Preempted }
 

@@ -88,10 +88,14 @@ func (a *Allocation) normalizeLife() error {
 	if a.State.Waits() {
 		a.Started, started = time.Time{}, false // Some schedulers give the start that they expect.
 	}
+	if a.State.Ended() && !ended && started && a.Updated.IsZero() {
+		return fmt.Errorf("state is %s, but ended is missing", a.State)
+	}
+	if a.Updated.IsZero() {
+		a.Updated = slices.MaxFunc([]time.Time{a.Submitted, a.Started, a.Ended}, time.Time.Compare)
+	}
 	if a.State.Ended() && !ended {
-		if a.Ended = a.Updated; a.Ended.IsZero() && started {
-			return fmt.Errorf("state is %s, but ended is missing", a.State)
-		}
+		a.Ended = a.Updated
 	}
 	switch {
 	case !slices.Contains(States, a.State):
@@ -100,15 +104,9 @@ func (a *Allocation) normalizeLife() error {
 		return fmt.Errorf("state is %s, but it has an ended time: leave out one of them", a.State)
 	case started && a.State.Ended() && a.Ended.Before(a.Started):
 		return fmt.Errorf("ended (%s) is before started (%s)", a.Ended.Format(time.RFC3339), a.Started.Format(time.RFC3339))
-	case !started && !a.State.Waits() && !a.State.Ended():
-		if a.Started = a.Updated; a.Started.IsZero() {
-			return fmt.Errorf("state is %s, but started is missing", a.State)
-		}
+	default:
+		return nil
 	}
-	if a.Updated.IsZero() {
-		a.Updated = slices.MaxFunc([]time.Time{a.Submitted, a.Started, a.Ended}, time.Time.Compare)
-	}
-	return nil
 }
 
 func (a *Allocation) normalizeNodes() (err error) {
