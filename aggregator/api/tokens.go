@@ -14,6 +14,7 @@ import (
 	"github.com/fleetload/fleetload/aggregator/auth"
 	"github.com/fleetload/fleetload/shared/program"
 	"github.com/fleetload/fleetload/shared/subject"
+	"github.com/fleetload/fleetload/shared/token"
 )
 
 // TokenInput describes a token to make.
@@ -82,6 +83,9 @@ func (s *Service) reveal(g auth.Grant, secret string, err error) (NewToken, erro
 	}
 	t := s.Address
 	t.Secret, t.Node = secret, g.Node
+	if g.Role != auth.Agent {
+		t.Cluster = token.Cluster{} // The others use HTTP, and are pasted by hand.
+	}
 	natsURL := t.NATS
 	if !t.OnCluster() {
 		natsURL = (&url.URL{Scheme: "tls", User: url.User(secret), Host: t.NATS}).String()

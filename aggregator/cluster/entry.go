@@ -60,10 +60,10 @@ func assemble(sofar, msg []byte) (partial []byte, whole *entry) {
 	if msg[0]&firstPiece != 0 {
 		sofar = []byte{}
 	}
-	if partial = append(sofar, msg[1:]...); msg[0]&lastPiece == 0 {
-		return partial, nil
+	if sofar = append(sofar, msg[1:]...); msg[0]&lastPiece == 0 {
+		return sofar, nil
 	}
-	if whole = new(entry); wire.Decode(string(partial), whole, formatEntry) != nil {
+	if whole = new(entry); wire.Decode(string(sofar), whole, formatEntry) != nil {
 		return nil, nil
 	}
 	return nil, whole

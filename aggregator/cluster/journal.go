@@ -1,37 +1,19 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/fleetload/fleetload/aggregator/accounts"
-	"github.com/fleetload/fleetload/aggregator/store"
 	"github.com/fleetload/fleetload/aggregator/stream"
 )
-
-const (
-	appendPatience = 20 * time.Second // Enough for an election.
-	headerRoom     = 256
-)
-
-// mark is the last entry that was applied. It is stored after each, so a crash repeats that one at most.
-type mark struct {
-	At    stream.Position `cbor:"1,keyasint"`
-	Entry uint64          `cbor:"2,keyasint"`
-}
 
 // journal applies entries in the stream's order. A writer too applies its own
 // by reading it back, so that what it does is what every other does.
 type journal struct {
 	*Member
-	key     []byte
 	stalled atomic.Pointer[error] // Why the next entry could not be stored.
 
 	turn    chan struct{} // A lock on the rest, which a request can give up waiting for.
@@ -45,11 +27,10 @@ type journal struct {
 
 func openJournal(m *Member) (*journal, error) {
 	j := &journal{Member: m, tail: m.tail(m.journalStream()), turn: make(chan struct{}, 1)}
-	j.key = store.Positions.Key(j.tail.Config.Name)
 	r := m.store().Read()
 	defer r.Close()
 	stored := mark{Entry: rand.Uint64()} // What came before the journal is in this folder alone.
-	err := r.Record(j.key, &stored)
+	err := r.Record(markKey, &stored)
 	j.tail.At, j.last = stored.At, stored.Entry
 	return j, err
 }
@@ -155,9 +136,7 @@ func (j *journal) enter(ctx context.Context, e *entry, at stream.Position) error
 	}
 	out, err := j.apply(ctx, e)
 	if err == nil {
-		var batch store.Batch
-		batch.SetRecord(j.key, mark{at, e.id})
-		err = j.store().Write(&batch)
+		err = mark{at, e.id}.write(j.store())
 	}
 	if j.stalled.Store(&err); err != nil {
 		return err
@@ -166,65 +145,4 @@ func (j *journal) enter(ctx context.Context, e *entry, at stream.Position) error
 		j.outcome = &out
 	}
 	return nil
-}
-
-// append writes an entry and applies it. Once it has begun, ctx does not stop it.
-func (j *journal) append(ctx context.Context, k kind, body []byte) (result accounts.Result, err error) {
-	err = j.inTurn(ctx, func() error {
-		if k != takeover && !j.Active() {
-			return fmt.Errorf("%w: it is not the active one; try again", ErrUnavailable)
-		}
-		e := entry{id: rand.Uint64(), kind: k, body: string(body)}
-		j.awaited, j.outcome = e.id, nil
-		defer func() { j.awaited = 0 }()
-		if err := j.deliver(context.WithoutCancel(ctx), e); err != nil {
-			j.fenced.Store(false) // It may yet arrive, so nothing more is decided until a takeover has shut it out.
-			return fmt.Errorf("%w: %w; the change may still take effect", ErrUnavailable, err)
-		}
-		if k == takeover {
-			j.fenced.Store(true)
-		}
-		result = j.outcome.result
-		return j.outcome.refusal
-	})
-	return result, err
-}
-
-// deliver publishes an entry until it has been read back. Every copy names the message
-// that it must follow, so no second one gets in beside one whose answer was lost.
-func (j *journal) deliver(ctx context.Context, e entry) error {
-	skipped := e.kind == takeover && j.skipped.Swap(false)
-	for deadline := time.Now().Add(appendPatience); ; time.Sleep(100 * time.Millisecond) {
-		if e.after = j.last; skipped {
-			e.after = rand.Uint64()
-		}
-		seq, err := j.publish(ctx, e)
-		if err == nil {
-			err = j.readThrough(ctx, seq)
-		}
-		if j.outcome == nil {
-			err = errors.Join(err, j.catchUp(ctx))
-		}
-		if j.outcome != nil {
-			return nil
-		}
-		deposed := e.kind != takeover && !j.fenced.Load() || j.lease.other() != ""
-		if deposed || j.failure() != nil || time.Now().After(deadline) {
-			j.skipped.CompareAndSwap(false, skipped)
-			return fmt.Errorf("write to the journal: %w", cmp.Or(err, errors.New("another aggregator has taken over")))
-		}
-	}
-}
-
-func (j *journal) publish(ctx context.Context, e entry) (seq uint64, err error) {
-	seq = j.tail.Read()
-	for _, piece := range e.pieces(int(min(j.Conn.MaxPayload(), 1<<20)) - headerRoom) {
-		ctx, cancel := context.WithTimeout(ctx, stream.Patience)
-		ack, err := j.js.Publish(ctx, journalSubject, piece, jetstream.WithExpectLastSequence(seq))
-		if cancel(); err != nil {
-			return 0, err
-		}
-		seq = ack.Sequence
-	}
-	return seq, nil
 }

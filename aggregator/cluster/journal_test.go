@@ -150,7 +150,12 @@ func TestAStandbyStopsAtWhatItCannotFollow(t *testing.T) {
 	require.ErrorIs(t, b.journal.sync(t.Context()), ErrTooFarBehind, "the active one has read past a break")
 
 	a, b = pair(t)
-	_, err := a.journal.publish(t.Context(), entry{id: 7, after: a.journal.last, kind: 99})
+	require.NoError(t, Leave(b.store()))
+	require.NoError(t, decide(t, a, "next"))
+	_, err := join(t, a.Conn, backUp(t, b))
+	require.ErrorIs(t, err, ErrTooFarBehind, "it has been served on its own")
+
+	_, err = a.journal.publish(t.Context(), entry{id: 7, after: a.journal.last, kind: 99})
 	require.NoError(t, err)
 	require.ErrorContains(t, b.journal.sync(t.Context()), "upgrade this aggregator")
 }

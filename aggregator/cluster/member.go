@@ -96,7 +96,8 @@ func Join(ctx context.Context, cfg Config) (m *Member, err error) {
 		if _, err := m.readLease(ctx); err != nil {
 			return err
 		}
-		if err := m.journal.sync(ctx); err != nil {
+		// A full disk is no reason not to start, as retention may make room.
+		if err := m.journal.sync(ctx); err != nil && !errors.Is(err, store.ErrLowSpace) {
 			return err
 		}
 		return snapshots.Attach(ctx)
@@ -176,7 +177,7 @@ func (m *Member) Role() string {
 }
 
 // Current returns nil once this aggregator has every change that was
-// acknowledged before the call, and snapshots as recent as the active one's.
+// acknowledged before the call, and has lately read to the end of the snapshots.
 func (m *Member) Current(ctx context.Context) error {
 	if m.Active() {
 		return nil
@@ -184,6 +185,9 @@ func (m *Member) Current(ctx context.Context) error {
 	err := m.journal.sync(ctx)
 	if err == nil {
 		err = m.Snapshots.Behind()
+	}
+	if err == nil && len(m.failed) > 0 {
+		err = errors.New("it is stopping")
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)

@@ -10,6 +10,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
+const journalName = "JOURNAL"
+
 // The subjects that only aggregators may use.
 const (
 	journalSubject  = "fleetload.v1.cluster.journal"
@@ -25,7 +27,7 @@ func (m *Member) sized(config jetstream.StreamConfig) jetstream.StreamConfig {
 }
 
 func (m *Member) journalStream() jetstream.StreamConfig {
-	return m.sized(jetstream.StreamConfig{Name: "JOURNAL", Subjects: []string{journalSubject}})
+	return m.sized(jetstream.StreamConfig{Name: journalName, Subjects: []string{journalSubject}})
 }
 
 func (m *Member) leaseStream() jetstream.StreamConfig {

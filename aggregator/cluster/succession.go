@@ -31,24 +31,23 @@ func (m *Member) contend(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	own := m.lease.isOwn(c)
-	switch {
-	case own && m.unfit() != nil:
-		m.Log.Error().Err(m.unfit()).Msg("giving up the lease")
+	switch own, unfit := m.lease.isOwn(c), m.unfit(); {
+	case own && unfit != nil:
 		m.release(ctx)
-		return nil
+		return fmt.Errorf("gave it up: %w", unfit)
 	case own, m.lease.held():
 		return m.hold(ctx, c)
 	}
 
-	if m.fenced.Swap(false) {
-		m.Log.Warn().Str("active", c.Address).Msg("this aggregator is no longer active")
-	}
-	if m.Snapshots.Behind() != nil {
-		return nil // It logs why.
+	m.fenced.Store(false)
+	if caughtUp := m.Snapshots.Behind() == nil; !caughtUp {
+		return nil
 	}
 	// The store's lock shows that an earlier process of this folder has ended.
 	if m.Other() != "" && !m.wasLast(c) {
+		if m.memo.get() != standby {
+			m.Log.Info().Str("active", c.Address).Msg("this aggregator is now a standby")
+		}
 		return m.memo.set(standby)
 	}
 	// Whoever is the last holder must have on disk all that those before it confirmed.

@@ -48,9 +48,10 @@ type Config struct {
 // source is a stream of snapshots and inquiries.
 type source interface {
 	// mend starts reading if fetch has failed or never begun, and reports whether it did.
-	mend(ctx context.Context, obstacle error) (mended bool, err error)
+	// While this machine is hindered, it does no more than it must.
+	mend(ctx context.Context, hindered bool) (mended bool, err error)
 	// fetch passes f one batch, and reports whether there may be more.
-	fetch(f func(stream.Message), paused error) (more bool, err error)
+	fetch(f func(stream.Message), paused bool) (more bool, err error)
 	// stored says that everything fetched is on disk.
 	stored(context.Context) error
 }
@@ -174,7 +175,7 @@ func (in *Ingester) logPause(cause error) {
 
 // poll reads one batch, and reports whether there is more.
 func (in *Ingester) poll(ctx context.Context) bool {
-	more, err := in.source.fetch(in.handle, in.Paused())
+	more, err := in.source.fetch(in.handle, in.Paused() != nil)
 	if err != nil {
 		in.Log.Warn().Err(err).Msg("lost the snapshot consumer; making it again")
 	}
@@ -193,7 +194,7 @@ func (in *Ingester) check(ctx context.Context) {
 	}
 	in.setPaused(cmp.Or(obstacle, in.flushErr))
 
-	if mended, err := in.source.mend(ctx, obstacle); mended {
+	if mended, err := in.source.mend(ctx, obstacle != nil); mended {
 		in.Prompt()
 	} else if err != nil && ctx.Err() == nil {
 		in.Log.Error().Err(err).Msg("cannot read snapshots; will try again")

@@ -52,16 +52,16 @@ type sharedStream struct {
 	drained atomic.Pointer[time.Time]
 }
 
-func (s *sharedStream) mend(ctx context.Context, obstacle error) (mended bool, err error) {
-	if s.tail.Attached() || obstacle != nil {
+func (s *sharedStream) mend(ctx context.Context, hindered bool) (mended bool, err error) {
+	if s.tail.Attached() || hindered {
 		return false, nil
 	}
 	err = s.tail.Attach(ctx)
 	return err == nil, err
 }
 
-func (s *sharedStream) fetch(f func(stream.Message), paused error) (more bool, err error) {
-	if !s.tail.Attached() || paused != nil {
+func (s *sharedStream) fetch(f func(stream.Message), paused bool) (more bool, err error) {
+	if !s.tail.Attached() || paused {
 		return false, nil
 	}
 	start := time.Now()

@@ -48,7 +48,7 @@ type ownStream struct {
 func (s *ownStream) replay(ctx context.Context, f func(stream.Message)) error {
 	err := s.attach(ctx)
 	for more := true; err == nil && more && s.read < s.stream.CachedInfo().State.LastSeq; {
-		more, err = s.fetch(f, nil)
+		more, err = s.fetch(f, false)
 	}
 	return err
 }
@@ -84,8 +84,8 @@ func (s *ownStream) detach() {
 	s.puller = nil
 }
 
-func (s *ownStream) mend(ctx context.Context, obstacle error) (mended bool, err error) {
-	if broken := s.health(); broken != nil && obstacle == nil {
+func (s *ownStream) mend(ctx context.Context, hindered bool) (mended bool, err error) {
+	if broken := s.health(); broken != nil && !hindered {
 		if err := s.discard(ctx, broken); err != nil {
 			return false, err
 		}
@@ -98,7 +98,7 @@ func (s *ownStream) mend(ctx context.Context, obstacle error) (mended bool, err 
 }
 
 // fetch reads on while paused, so that agents are told why.
-func (s *ownStream) fetch(f func(stream.Message), _ error) (more bool, err error) {
+func (s *ownStream) fetch(f func(stream.Message), _ bool) (more bool, err error) {
 	if s.puller == nil {
 		return false, nil
 	}

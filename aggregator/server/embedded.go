@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleetload/fleetload/aggregator/api"
 	"github.com/fleetload/fleetload/aggregator/broker"
+	"github.com/fleetload/fleetload/aggregator/cluster"
 	"github.com/fleetload/fleetload/aggregator/ingest"
 )
 
@@ -20,6 +21,9 @@ func (s *server) runEmbedded(ctx context.Context, ready func()) error {
 	address, err := net.ResolveTCPAddr("tcp", cfg.Listen)
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
+	}
+	if err := cluster.Leave(s.Store); err != nil {
+		return err
 	}
 	b, err := broker.Start(broker.Config{
 		Listen: address, Dir: cfg.DataDir, TLS: s.tls, Tokens: s.Tokens, Refusals: s.Refusals, Operations: api.SubjectsFor, Log: cfg.Log,

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"crypto/subtle"
 	"encoding/json"
@@ -48,19 +47,7 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	isOrder := r.Method == http.MethodPost && !aboutFolder
-	ctx, cancel := context.WithTimeout(r.Context(), gatePatience)
-	defer cancel()
-	var active string
-	var obstacle error
-	until(ctx, func() bool {
-		if active = g.member.Other(); !isOrder {
-			obstacle = g.member.Current(ctx)
-		} else if obstacle = nil; !g.member.Active() && (active == "" || r.Header.Get(relayedHeader) != "") {
-			obstacle = fmt.Errorf("%w: no aggregator is active; try again", cluster.ErrUnavailable)
-		}
-		return obstacle == nil || r.URL.Path == "/healthz"
-	})
-	switch obstacle = cmp.Or(obstacle, r.Context().Err()); {
+	switch active, obstacle := g.wait(r, isOrder); {
 	case obstacle != nil:
 		unavailable(w, obstacle)
 	case isOrder && !g.member.Active():
@@ -68,6 +55,27 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		g.operations.ServeHTTP(w, r)
 	}
+}
+
+// wait returns once a question can be answered here, or an order here or at the address returned.
+func (g *gate) wait(r *http.Request, isOrder bool) (active string, obstacle error) {
+	ctx, cancel := context.WithTimeout(r.Context(), gatePatience)
+	defer cancel()
+	obstacle, tried := cluster.ErrUnavailable, false
+	until(ctx, func() bool {
+		var err error
+		if active = g.member.Other(); !isOrder {
+			err = g.member.Current(ctx)
+		} else if !g.member.Active() && (active == "" || r.Header.Get(relayedHeader) != "") {
+			err = fmt.Errorf("%w: no aggregator is active; try again", cluster.ErrUnavailable)
+		}
+		// A try that ran out of time knows less than the one before.
+		if err == nil || ctx.Err() == nil || !tried {
+			obstacle, tried = err, true
+		}
+		return err == nil || r.URL.Path == "/healthz"
+	})
+	return active, obstacle
 }
 
 // isOwner reports whether a request has the token in the data folder. Any other may have been revoked unseen.

@@ -188,8 +188,21 @@ func TestClusterRefusesAStandbyThatIsTooFarBehind(t *testing.T) {
 		assert.Regexp(t, "too far behind.*"+stream+" has dropped.*restore a new backup", s.refusal(old))
 	}
 
-	// What the streams drop while no aggregator is there was never confirmed, so it is sent again.
+	// One that is low on disk space says so, and passes over nothing that the other confirms meanwhile.
 	b := s.standbyOf(a)
+	free := callAt(s, b, api.GetStatus, api.None{}).Storage.FreeBytes
+	b.Stop()
+	s.work(5)
+	cramped := harness.Start(t, b.Command(append([]string{"serve", "--http", b.Admin.HTTP, "--min-free", fmt.Sprint(2 * free)}, s.flags()...)...))
+	harness.Await(t, "it has started", func() bool { return strings.Contains(cramped.Log(), "not taking snapshots") })
+	s.work(5)
+	s.confirm(a)
+	assert.Regexp(t, "cannot answer now.*low on disk space", harness.Failure(t, b.Command("usage")))
+	cramped.Stop()
+	b.Restart()
+	s.requireWhatWasSent(b)
+
+	// What the streams drop while no aggregator is there was never confirmed, so it is sent again.
 	b.Stop()
 	a.Stop()
 	for range 5 {

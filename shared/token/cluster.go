@@ -63,7 +63,7 @@ func (c *Cluster) Load(caFile, credentialsFile string) error {
 	return nil
 }
 
-const maxFileBytes = 32 << 10
+const maxFileBytes = 16 << 10 // Both must fit in a token.
 
 func load(into *string, path string, parse func(string) (nats.Option, error)) error {
 	if path == "" {
