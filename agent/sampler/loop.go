@@ -19,7 +19,7 @@ const (
 	lateness = 30 * time.Second
 )
 
-// store is all that sampling needs of a spool. Either call may hang.
+// store is all that a writer needs of a spool. Either call may hang.
 type store interface {
 	Append(spool.Entry) error
 	Losses() spool.Losses
@@ -34,7 +34,8 @@ type sample struct {
 // Sample takes a snapshot now and at each interval until ctx ends. It spools
 // each, and then passes it to offer. It calls started after taking the first.
 // Neither function may block.
-func (s *Sampler) Sample(ctx context.Context, to store, offer func(spool.Entry), started func()) {
+func (s *Sampler) Sample(ctx context.Context, to *spool.Spool, offer func(spool.Entry), started func()) {
+	s.follow(to.Inherited())
 	ticker := time.NewTicker(s.Agent.Interval)
 	defer ticker.Stop()
 	quiet := s.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 10 * time.Minute})

@@ -138,13 +138,25 @@ var stuckCollector = snapshot.Item{
 	Facts: snapshot.Facts{State: snapshot.Stuck, Detail: "the cgroups were not read in time"},
 }
 
+// follow makes the first snapshot start where an earlier run's last one ended, if that was in this boot.
+func (s *Sampler) follow(message []byte) {
+	last, err := snapshot.Decode(message, nil)
+	if err != nil {
+		return
+	}
+	stamp := last.Find(frame.Key{Kind: snapshot.Stamp})
+	if boot, _ := stamp.Get(snapshot.StampBoot); boot == s.Boot {
+		s.uptime, _ = stamp.Get(snapshot.StampUptimeMillis)
+	}
+}
+
 func (s *Sampler) stamp(uptime int64, losses spool.Losses) snapshot.Item {
 	// After a pause or a suspension a snapshot does not speak for all the time since the last.
 	span := s.Agent.Interval.Milliseconds()
-	if s.seq > 0 {
-		span = min(uptime-s.uptime, 2*span)
+	if s.uptime > 0 {
+		span = min(max(uptime-s.uptime, 0), 2*span)
 	} else if s.Agent.PreviousRun != 0 {
-		span *= 2 // A restart is a pause of unknown length. History cuts off any overlap.
+		span = 0 // Nothing says where the last run stopped, and an overlap would be charged twice.
 	}
 	s.uptime = uptime
 

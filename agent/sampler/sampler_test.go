@@ -37,6 +37,24 @@ func TestAStuckCgroupStopsNothingElse(t *testing.T) {
 	}
 }
 
+func TestARestartedAgentSpeaksForNoMomentTwice(t *testing.T) {
+	const boot = 7
+	restarted := snapshot.Agent{Interval: time.Second, PreviousRun: 1}
+	earlier := &Sampler{Config: Config{Agent: agent}, Boot: boot}
+	last, err := snapshot.New(snapshot.Header{Run: 1, Seq: 1}, agent, []snapshot.Item{earlier.stamp(5000, spool.Losses{})}).Encode()
+	require.NoError(t, err)
+	span := func(agent snapshot.Agent, boot int64, inherited []byte, uptime int64) int64 {
+		s := &Sampler{Config: Config{Agent: agent}, Boot: boot}
+		s.follow(inherited)
+		span, _ := s.stamp(uptime, spool.Losses{}).Get(snapshot.StampSpanMillis)
+		return span
+	}
+	assert.EqualValues(t, 300, span(restarted, boot, last, 5300), "a quick restart")
+	assert.EqualValues(t, 2000, span(restarted, boot, last, 60_000), "a slow one")
+	assert.EqualValues(t, 0, span(restarted, boot, nil, 5300), "with an empty spool")
+	assert.EqualValues(t, 1000, span(agent, boot+1, last, 5300), "a reboot")
+}
+
 func TestACrowdedNodeStillSendsAValidSnapshot(t *testing.T) {
 	items := []snapshot.Item{{Key: frame.Key{Kind: snapshot.Filesystem, ID: strings.Repeat("/deep", 200)}}}
 	tags := snapshot.Facts{Name: "train", Groups: slices.Repeat([]string{"researchers"}, 64), Labels: map[string]string{"team": "vision"}}

@@ -7,6 +7,7 @@
 package spool
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -61,6 +62,8 @@ type Spool struct {
 	limit int64
 	log   zerolog.Logger
 
+	inherited []byte // Set by Open.
+
 	mu       sync.Mutex
 	segments []*segment // Oldest first.
 	last     uint64     // The highest segment number yet.
@@ -105,8 +108,13 @@ func (s *Spool) load(g *segment) {
 	s.segments, s.size = append(s.segments, g), s.size+g.size
 	if len(entries) == 0 {
 		s.remove(g)
+	} else {
+		s.inherited = bytes.Clone(entries[len(entries)-1].Message)
 	}
 }
+
+// Inherited returns the message of the newest entry that earlier runs left, or nil.
+func (s *Spool) Inherited() []byte { return s.inherited }
 
 func (s *Spool) noteDamage(g *segment, stretches int, cause error) {
 	if stretches > 0 {
