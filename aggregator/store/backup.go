@@ -18,6 +18,12 @@ import (
 // several transactions, and would load a file that was cut short.
 const backupLine = "fleetload backup %d\n"
 
+// These bound the memory that a damaged backup can take. Badger stores no value over 64 MiB.
+const (
+	maxPairBytes   = 65 << 20
+	maxWindowBytes = 32 << 20
+)
+
 type pair struct {
 	_          struct{} `cbor:",toarray"`
 	Key, Value []byte
@@ -85,15 +91,17 @@ func readBackup(backup io.Reader, f func(pair) error) error {
 	if err := checkFormat("the backup", found); err != nil {
 		return err
 	}
-	decompressor, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1))
+	decompressor, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindowBytes))
 	if err != nil {
 		return err
 	}
 	defer decompressor.Close()
 
 	// Reading on to the end of the frame verifies its checksum.
-	for decoder, ended := cbor.NewDecoder(decompressor), false; ; {
+	budget := &io.LimitedReader{R: decompressor}
+	for decoder, ended := cbor.NewDecoder(budget), false; ; {
 		var p pair
+		budget.N = maxPairBytes
 		switch err := decoder.Decode(&p); {
 		case ended && errors.Is(err, io.EOF):
 			return nil
