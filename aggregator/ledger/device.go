@@ -5,6 +5,7 @@ import (
 	"sort"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/fleetload/fleetload/aggregator/load"
 	"github.com/fleetload/fleetload/shared/frame"
@@ -48,6 +49,9 @@ type User struct {
 
 // Snapshots follow one another to within this, though their times come from two clocks.
 const jitter = 2000
+
+// seam is the gap that a phase may bridge. It is too short for a snapshot, which could come late and differ.
+const seam = int64(snapshot.MinInterval / time.Millisecond / 2)
 
 func (h *Hour) observeGPUs(s, before *snapshot.Snapshot, seen Span) {
 	var buffer [4]User
@@ -125,7 +129,7 @@ func (d *Device) add(p Phase) {
 }
 
 func (p *Phase) absorb(next *Phase) bool {
-	if next.From > p.To+jitter || next.From/QuarterMillis != p.From/QuarterMillis || next.Activity != p.Activity ||
+	if next.From > p.To+seam || next.From/QuarterMillis != p.From/QuarterMillis || next.Activity != p.Activity ||
 		!slices.EqualFunc(p.Users, next.Users, func(a, b User) bool { return a.Workload == b.Workload && a.Held == b.Held }) {
 		return false
 	}
