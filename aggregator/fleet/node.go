@@ -12,7 +12,7 @@ import (
 // Beyond these a node's oldest records are forgotten. Only an agent that
 // had lost its receipts as well could then have a snapshot's use counted again.
 const (
-	maxRuns   = 32
+	maxRuns   = 2 * receipt.MaxRuns
 	maxRanges = 1024
 )
 

@@ -12,8 +12,9 @@ import (
 	"github.com/fxamacker/cbor/v2"
 )
 
-// MaxRuns is the most runs that one inquiry may ask about.
-const MaxRuns = 16
+// MaxRuns is the most runs that one inquiry may ask about. It is more than an
+// agent in a crash loop starts between two flushes.
+const MaxRuns = 256
 
 // Inquiry asks for a Receipt.
 type Inquiry struct {
