@@ -15,9 +15,12 @@ import (
 	"github.com/fleetload/fleetload/shared/record"
 )
 
+// maxPartBytes has room for the largest record in base64. Decoded, a part can take twenty times its size.
+const maxPartBytes = 2 * record.MaxJSONBytes
+
 // The operations of `import`.
 var (
-	ImportPart  = Operation[ImportInput, accounts.Result]{Name: "import/part", Role: auth.Source, Changes: true, MaxBytes: maxRecordBytes, Run: (*Service).importPart}
+	ImportPart  = Operation[ImportInput, accounts.Result]{Name: "import/part", Role: auth.Source, Changes: true, MaxBytes: maxPartBytes, Run: (*Service).importPart}
 	ListImports = Operation[None, []Import]{Name: "import/list", Role: auth.Reader, Run: (*Service).imports}
 	UndoImport  = Operation[UndoInput, Import]{Name: "import/undo", Role: auth.Admin, Changes: true, Run: (*Service).undoImport}
 )

@@ -15,7 +15,10 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-const configFlag = "config"
+const (
+	configFlag   = "config"
+	maxFileBytes = 4 << 20
+)
 
 // Configurable lets a command take each of its flags from a FLEETLOAD_*
 // variable or a key of the YAML file named by --config. A flag beats a
@@ -60,9 +63,16 @@ func FromEnvironment(flags *pflag.FlagSet, name string) error {
 }
 
 func eachKey(path string, f func(key, value *yaml.Node) error) error {
-	data, err := os.ReadFile(path)
+	file, err := os.Open(path)
 	if err != nil {
 		return fmt.Errorf("read settings: %w", err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err != nil {
+		return fmt.Errorf("read settings: %w", err)
+	} else if len(data) > maxFileBytes {
+		return fmt.Errorf("%s is longer than the limit of %d MiB: check that it is the settings file, and send long lists of nodes or queues with `fleetload import`", path, maxFileBytes>>20)
 	}
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node

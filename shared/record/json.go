@@ -13,6 +13,9 @@ import (
 	"github.com/fleetload/fleetload/shared/program"
 )
 
+// MaxJSONBytes is the most JSON that one record may take.
+const MaxJSONBytes = 4 << 20
+
 // Seconds is a length of time. In JSON it is a number of seconds, or a string such as "2h30m".
 type Seconds time.Duration
 
@@ -74,13 +77,20 @@ func (b *Batch) UnmarshalJSON(data []byte) error {
 	if !bytes.HasPrefix(bytes.TrimSpace(data), []byte("[")) {
 		return b.AddJSON(data)
 	}
-	var records []json.RawMessage
-	if err := json.Unmarshal(data, &records); err != nil {
-		return err
+	if !json.Valid(data) {
+		return json.Unmarshal(data, new(any)) // It says why before it builds anything.
 	}
-	for i, one := range records {
-		if err := b.AddJSON(one); err != nil {
-			return fmt.Errorf("record %d: %w", i+1, err)
+	// One at a time, since a list of them all can take many times their size.
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	_, _ = decoder.Token() // The bracket.
+	var one json.RawMessage
+	for n := 1; decoder.More(); n++ {
+		err := decoder.Decode(&one)
+		if err == nil {
+			err = b.AddJSON(one)
+		}
+		if err != nil {
+			return fmt.Errorf("record %d: %w", n, err)
 		}
 	}
 	return nil
@@ -88,6 +98,9 @@ func (b *Batch) UnmarshalJSON(data []byte) error {
 
 // AddJSON reads one record, normalises it and adds it to the batch. Keys that it does not know are ignored.
 func (b *Batch) AddJSON(data []byte) error {
+	if len(data) > MaxJSONBytes {
+		return fmt.Errorf("the record is longer than the limit of %d MiB", MaxJSONBytes>>20)
+	}
 	var one struct {
 		Kind string `json:"kind"`
 		Allocation

@@ -10,6 +10,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"regexp"
 	"strings"
@@ -65,7 +66,12 @@ func Redact(message string) string { return pattern.ReplaceAllString(message, "(
 
 // ReadFile reads a file that holds a token.
 func ReadFile(path string) (Token, error) {
-	text, err := os.ReadFile(path)
+	file, err := os.Open(path)
+	if err != nil {
+		return Token{}, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, 64<<10)) // Far more than a token, in case this is some other file.
 	if err != nil {
 		return Token{}, err
 	}
