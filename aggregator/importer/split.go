@@ -49,8 +49,18 @@ func isJSON(text *bufio.Reader) bool {
 	return jsonStart.Match(head)
 }
 
+// fullReader fills each buffer, because a Scanner looks at a record from its start after every read.
+type fullReader struct{ io.Reader }
+
+func (r fullReader) Read(p []byte) (n int, err error) {
+	for more := 0; n < len(p) && err == nil; n += more {
+		more, err = r.Reader.Read(p[n:])
+	}
+	return n, err
+}
+
 func newJSONFile(text io.Reader) *jsonFile {
-	f := &jsonFile{scanner: bufio.NewScanner(text), at: position{line: 1}}
+	f := &jsonFile{scanner: bufio.NewScanner(fullReader{text}), at: position{line: 1}}
 	f.scanner.Buffer(make([]byte, 256<<10), tabular.MaxRowBytes)
 	f.scanner.Split(f.split)
 	return f
