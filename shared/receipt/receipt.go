@@ -68,9 +68,12 @@ func DecodeInquiry(msg []byte) (Inquiry, error) {
 
 // Decode reads a receipt.
 func Decode(msg []byte) (Receipt, error) {
-	r := Receipt{Runs: map[uint64]Progress{}}
+	var r Receipt
 	if err := cbor.Unmarshal(msg, &r); err != nil {
 		return Receipt{}, fmt.Errorf("not a receipt: %w", err)
+	}
+	if r.Runs == nil {
+		r.Runs = map[uint64]Progress{}
 	}
 	return r, nil
 }
