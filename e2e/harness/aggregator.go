@@ -39,7 +39,7 @@ func ServeIn(tb testing.TB, dir string, args ...string) *Aggregator {
 // Restart starts the aggregator again after it was stopped or killed, with any further arguments.
 func (a *Aggregator) Restart(args ...string) {
 	a.tb.Helper()
-	a.Process = Start(a.tb, a.Command(slices.Concat([]string{"serve", "--listen", a.Admin.NATS, "--http", a.Admin.HTTP}, a.args, args)...))
+	a.Launch(args...)
 	Await(a.tb, "the aggregator is ready", func() bool {
 		require.False(a.tb, a.Exited(), "the aggregator has stopped")
 		return strings.Contains(a.Log(), `"message":"ready"`)
@@ -47,6 +47,12 @@ func (a *Aggregator) Restart(args ...string) {
 	var err error
 	a.Admin, err = token.ReadFile(filepath.Join(a.Dir, api.OwnerTokenFile))
 	require.NoError(a.tb, err)
+}
+
+// Launch is Restart without the wait.
+func (a *Aggregator) Launch(args ...string) {
+	a.tb.Helper()
+	a.Process = Start(a.tb, a.Command(slices.Concat([]string{"serve", "--listen", a.Admin.NATS, "--http", a.Admin.HTTP}, a.args, args)...))
 }
 
 // Command returns a fleetload command for this aggregator.

@@ -51,6 +51,9 @@ func Command(tb testing.TB, program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// Again returns a copy of a command that has been started.
+func Again(cmd *exec.Cmd) *exec.Cmd { return &exec.Cmd{Path: cmd.Path, Args: cmd.Args, Env: cmd.Env} }
+
 // Output runs a command that must succeed, and returns its standard output.
 func Output(tb testing.TB, cmd *exec.Cmd) string {
 	tb.Helper()
