@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetload/fleetload/aggregator/accounts"
 	"github.com/fleetload/fleetload/aggregator/auth"
+	"github.com/fleetload/fleetload/aggregator/store"
 	"github.com/fleetload/fleetload/aggregator/wire"
 )
 
@@ -85,7 +86,8 @@ func (m *Member) apply(ctx context.Context, e *entry) (out outcome, err error) {
 	case e.kind == tokenEdit && cbor.Unmarshal([]byte(e.body), &edit) == nil:
 		return out, m.Tokens.Apply(edit)
 	case e.kind == ledgerChange && wire.Decode(e.body, &change, accounts.FormatChange) == nil:
-		if out.result, err = m.Accounts.Apply(ctx, &change); errors.Is(err, accounts.ErrLimit) {
+		out.result, err = m.Accounts.Apply(ctx, &change)
+		if errors.Is(err, accounts.ErrLimit) || errors.Is(err, store.ErrTooLarge) { // Trying again would stop the journal for good.
 			return outcome{refusal: err}, nil
 		}
 		return out, err

@@ -132,6 +132,25 @@ func TestAChangePastALimitIsRefusedByAllAndStopsNone(t *testing.T) {
 	assert.Empty(t, b.Accounts.Open())
 }
 
+func TestAChangeThatNoTransactionHoldsStopsNone(t *testing.T) {
+	a, b := pair(t)
+	run := record.Allocation{ID: "resized every week", Started: time.Now().AddDate(-1, 0, 0)}
+	for i := range 2000 {
+		run.Nodes = append(run.Nodes, fmt.Sprintf("n%0200d", i))
+	}
+	change := accounts.Change{Arrived: time.Now()}
+	for week := range 30 {
+		run.Updated, run.Resources = run.Started.AddDate(0, 0, 7*week), resource.Vector{resource.GPU: int64(week+1) * 2000 * resource.Milli}
+		change.Records.Allocations = append(change.Records.Allocations, run)
+	}
+	change.Records.Allocations[29].Ended = run.Updated
+	require.NoError(t, change.Records.Normalize())
+	_, err := a.Apply(t.Context(), &change)
+	require.Error(t, err)
+	require.NoError(t, decide(t, a, "next"))
+	requireDecisions(t, []string{"next"}, a, b)
+}
+
 func TestAFolderFromBeforeTheJournalCannotFollowIt(t *testing.T) {
 	conn := streamtest.Connect(t)
 	a, err := join(t, conn, nil)

@@ -57,6 +57,9 @@ const (
 // Key returns the key for a name in the table. With no name it is the prefix of all its keys.
 func (t Table) Key(name string) []byte { return append([]byte{byte(t)}, name...) }
 
+// ErrTooLarge marks a batch that can never be written.
+var ErrTooLarge = badger.ErrTxnTooBig
+
 // Store is safe for concurrent use.
 type Store struct {
 	dir     string
