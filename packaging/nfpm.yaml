@@ -17,6 +17,7 @@ contents:
   - {src: debian, dst: /usr, type: tree, packager: deb}
   - {src: zsh/*, dst: /usr/share/zsh/vendor-completions/, packager: deb}
   - {src: zsh/*, dst: /usr/share/zsh/site-functions/, packager: rpm}
+  - {dst: "/usr/share/licenses/${PACKAGE}", type: dir, packager: rpm, expand: true}
   - {src: LICENSE, dst: "/usr/share/licenses/${PACKAGE}/LICENSE", type: license, packager: rpm, expand: true}
 
 scripts:
