@@ -102,6 +102,11 @@ add_services() {
   done
 }
 
+# add_monitoring keeps these out of the doc folder, which an image may leave out.
+add_monitoring() {
+  install -m 644 -D -t "$ROOT/usr/share/fleetload/monitoring" packaging/monitoring/{alerts.yml,dashboard.json}
+}
+
 # pack builds the program for $GOARCH, and packs it with a dependency on the newest glibc that it names.
 pack() {
   local program=$ROOT/usr/bin/$PACKAGE glibc format
@@ -123,6 +128,7 @@ build() {
   add_manual
   add_documents
   add_services
+  [ "$PACKAGE" != fleetload ] || add_monitoring
   for arch in $ARCHES; do for_arch "$arch" pack; done
 }
 
