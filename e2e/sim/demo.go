@@ -45,6 +45,9 @@ func (d *Demo) Skip(ctx context.Context, to time.Time) error {
 
 // Replay sends the past up to a time, with snapshots at an interval, and returns once it is stored.
 func (d *Demo) Replay(ctx context.Context, to time.Time, interval time.Duration) error {
+	if !d.at.Before(to) {
+		return nil
+	}
 	d.SetInterval(interval)
 	for ; d.at.Before(to); d.at = d.at.Add(interval) {
 		d.scheduler.Advance(d.at)
@@ -58,7 +61,7 @@ func (d *Demo) Replay(ctx context.Context, to time.Time, interval time.Duration)
 	if err := d.send(ctx, d.scheduler.News()); err != nil {
 		return err
 	}
-	_, err := api.Flush.Call(ctx, d.client, api.FlushInput{Merge: true})
+	_, err := api.Flush.Call(ctx, d.client, api.FlushInput{})
 	return err
 }
 

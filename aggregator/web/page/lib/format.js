@@ -39,7 +39,7 @@ export function duration(seconds) {
   const hours = Math.round(minutes / 60);
   const [large, unit, small, part] =
     hours < 48 ? [Math.floor(minutes / 60), "h", minutes % 60, "min"] : [Math.floor(hours / 24), "d", hours % 24, "h"];
-  return [large && `${large} ${unit}`, small && `${small} ${part}`].filter(Boolean).join(" ");
+  return [large && `${large}\u00a0${unit}`, small && `${small}\u00a0${part}`].filter(Boolean).join("\u00a0");
 }
 
 /** The seconds from one time until another, or until now. @param {string | undefined} from @param {string} [to] */

@@ -29,7 +29,7 @@ export const note = (...content) => h("p", { class: "note" }, ...content);
 
 /** @param {string} label @param {string} value @param {{detail?: Content, tone?: string, link?: string}} more */
 export function stat(label, value, { detail, tone, link } = {}) {
-  const words = value.split(/( [A-Za-z-]+)/).map((word, i) => (i % 2 ? h("small", {}, word) : word));
+  const words = value.split(/(\s[A-Za-z-]+)/).map((word, i) => (i % 2 ? h("small", {}, word) : word));
   return h(
     link ? "a" : "div",
     { class: "stat", href: link },

@@ -1,7 +1,7 @@
 // The fleet at a glance.
 import { h } from "../lib/dom.js";
 import { between, count, duration, percent, share } from "../lib/format.js";
-import { often, regularly } from "../lib/live.js";
+import { often, regularly, seldom } from "../lib/live.js";
 import { Period } from "../lib/period.js";
 import { href } from "../lib/route.js";
 import { bar } from "../parts/bar.js";
@@ -20,14 +20,13 @@ export function fleetView(route, live) {
     const status = await live.call("status");
     return status.nodes === 0 ? firstNode() : gpuSummary(route, status);
   });
-  const attention = live.panel("attention", regularly, async () => {
-    const [status, idle, pools] = await Promise.all([
-      live.call("status"),
-      live.call("idle", { limit: 200 }),
-      live.call("advise"),
-    ]);
-    return attentionList(status, idle, pools);
+  // Faults come at once. Advice and idle GPUs take longer on a large site, so they are a panel of their own.
+  const faults = live.panel("faults", often, async () => concernList(faultConcerns(await live.call("status"))));
+  const savings = live.panel("savings", seldom, async () => {
+    const [pools, idle] = await Promise.all([live.call("advise"), live.call("idle", { limit: 200 })]);
+    return concernList([...poolConcerns(pools), ...idleConcerns(idle)]);
   });
+  const attention = h("div", { class: "attention" }, faults, savings, note("Nothing needs attention."));
   const load = live.panel("load", regularly, async () => {
     const [status, points] = await Promise.all([live.call("status"), live.call("history", period.input)]);
     return loadCharts(status.load, points, period, "short");
@@ -86,26 +85,20 @@ function gpuSummary(route, status) {
 
 /** @typedef {{tone: string, text: string, link?: string}} Concern */
 
-/** @param {api.Status} status @param {api.IdleStretch[]} stretches @param {api.Advice[]} pools */
-function attentionList(status, stretches, pools) {
+/** @param {Concern[]} concerns */
+function concernList(concerns) {
+  const items = concerns.map(({ tone, text, link }) => h("li", {}, h("a", { href: link }, swatch(tone), h("span", {}, text))));
+  return h("ul", {}, items);
+}
+
+/** @param {api.Status} status */
+function faultConcerns(status) {
   const unlisted = status.problem_count - status.problems.length;
-  /** @type {Concern[]} */
-  const concerns = [
+  return [
     ...(status.accepting ? [] : [{ tone: "fault", text: `Snapshots are refused: ${status.reason}` }]),
     ...status.problems.map(problemConcern),
     ...(unlisted ? [{ tone: "fault", text: count(unlisted, "more problem") }] : []),
-    ...pools
-      .filter((pool) => pool.status === "insufficient" || pool.status === "rescaling")
-      .map((pool) => ({
-        tone: pool.status === "insufficient" ? "fault" : "reserved",
-        text: poolConcern(pool),
-        link: href("pools"),
-      })),
-    ...idleConcerns(stretches),
   ];
-  if (concerns.length === 0) return note("Nothing needs attention.");
-  const items = concerns.map(({ tone, text, link }) => h("li", {}, h("a", { href: link }, swatch(tone), h("span", {}, text))));
-  return h("ul", { class: "attention" }, items);
 }
 
 /** A node's problem starts with its name. @param {string} text */
@@ -115,11 +108,17 @@ function problemConcern(text) {
   return { tone: "fault", text: since, link: node && href("fleet", node) };
 }
 
-/** @param {api.Advice} advice */
-function poolConcern({ pool, status, current, target }) {
-  if (status === "insufficient" || !target) return `Pool ${pool} is short of capacity`;
-  const flavor = target.flavor === current.flavor ? "" : ` of ${target.flavor}`;
-  return `Pool ${pool} should go from ${current.nodes} to ${count(target.nodes, "node")}${flavor}`;
+/** @param {api.Advice[]} pools */
+function poolConcerns(pools) {
+  const link = href("pools");
+  return pools.flatMap(({ pool, status, current, target }) => {
+    if (status === "insufficient") return [{ tone: "fault", text: `Pool ${pool} is short of capacity`, link }];
+    if (status !== "rescaling" || !target) return [];
+    const flavor = target.flavor === current.flavor ? "" : ` of ${target.flavor}`;
+    return [
+      { tone: "reserved", text: `Pool ${pool} should go from ${current.nodes} to ${count(target.nodes, "node")}${flavor}`, link },
+    ];
+  });
 }
 
 /** Tells of the few jobs that have wasted most and still do. @param {api.IdleStretch[]} stretches The worst first. */
