@@ -98,6 +98,8 @@ linters:
             - "${base-path}/aggregator/wire/**"
             - "${base-path}/aggregator/block/**"
             - "${base-path}/aggregator/broker/**"
+            - "${base-path}/aggregator/cluster/**"
+            - "${base-path}/aggregator/stream/**"
             - "${base-path}/aggregator/fleet/**"
             - "${base-path}/aggregator/history/**"
             - "${base-path}/aggregator/ingest/**"

@@ -39,6 +39,7 @@ bench:
 lint:
 	go run $(LINTER) run
 	go vet -tags e2e,manual ./...
+	aggregator/web/check.sh
 
 install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin'

@@ -140,10 +140,14 @@ func (t *txn) begin() {
 
 // commitIfFull keeps a transaction within Badger's limit.
 func (t *txn) commitIfFull() error {
-	if t.batch.Size()+t.weight < 2<<20 {
+	switch size := t.batch.Size() + t.weight; {
+	case size < 1<<20:
 		return nil
+	case size > 5<<20:
+		return fmt.Errorf("%w: the history of one allocation may take about 4 MiB, or 100,000 nodes over all its records; give its parts ids of their own", ErrLimit)
+	default:
+		return t.commit()
 	}
-	return t.commit()
 }
 
 func (t *txn) commit() error {

@@ -145,8 +145,11 @@ func (a *Accounts) Idle(ctx context.Context, span ledger.Span, length int64, now
 	homes := a.Homes()
 	wide := span.Widen(length) // Enough to tell whether one that crosses an edge is long enough.
 	err := a.meter.Read(ctx, []int64{wide.From, wide.To}, a.records(ctx, now.UnixMilli()), meter.Reader{Idle: func(s *ledger.Stretch) {
-		if s.Queue = homes.Of(s.Owner); keep(s) {
-			stretches = append(stretches, *s)
+		stretches = append(stretches, *s)
+		if own := &stretches[len(stretches)-1]; !keep(own) {
+			stretches = stretches[:len(stretches)-1]
+		} else {
+			own.Queue = homes.Of(own.Owner)
 		}
 	}})
 	stretches = slices.DeleteFunc(ledger.Connect(stretches), func(s ledger.Stretch) bool { return s.Len() < length || !s.Overlaps(span) })

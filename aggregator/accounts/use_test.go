@@ -104,7 +104,7 @@ func TestUseJoinsItsAllocationWhicheverComesFirst(t *testing.T) {
 			minutesOf(ada.Allocated, load.GPU), minutesOf(ada.Observed, load.GPU), minutesOf(ada.Used, load.GPU),
 		}, name)
 		assert.InDelta(t, gib*3600e3, ada.Used.Standard[load.Memory].Float(), 0, name)
-		assert.EqualValues(t, 2*100*3600e3, ada.Energy, name)
+		assert.EqualValues(t, 2*100*3_600_000, ada.Energy, name)
 		assert.Equal(t, []float64{240, 120, 0}, []float64{minutesOf(bob.Allocated, load.CPU), minutesOf(bob.Allocated, load.GPU), minutesOf(bob.Used, load.GPU)}, name)
 		assert.Equal(t, []string{"ada GPU-0 60 min inferred=false", "bob GPU-2 120 min inferred=false"}, f.idle(day), name)
 		assert.Equal(t, []string{"ada GPU-0 5 min inferred=false", "bob GPU-2 10 min inferred=false"}, f.idle(between(85, 95)), name)

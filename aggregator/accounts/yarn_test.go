@@ -124,7 +124,7 @@ const defaultPartition = "default"
 // path follows a queue's parent links, which in the cases need not agree with its name.
 func (y *yarn) path(queue string) string {
 	name := queue[strings.LastIndex(queue, ".")+1:]
-	if parent := y.yarnCase.Queues[queue]; parent != nil {
+	if parent := y.Queues[queue]; parent != nil {
 		return y.path(*parent) + "." + name
 	}
 	path, _ := record.QueuePath(cmp.Or(name, record.RootQueue))

@@ -1,8 +1,10 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/fleetload/fleetload/aggregator/advisor"
 	"github.com/fleetload/fleetload/aggregator/auth"
@@ -19,7 +21,8 @@ var adviseOperations = []operation{Advise, GetAdviceHistory}
 
 // AdviseInput names a pool. Advice is for all if it names none.
 type AdviseInput struct {
-	Pool string `json:"pool,omitempty"`
+	Pool   string `json:"pool,omitempty"`
+	Recent bool   `json:"recent,omitempty"` // For all pools, the last review will do. It is at most five minutes old.
 }
 
 // Advice is the settings and state of sizing advice.
@@ -38,6 +41,9 @@ func (s *Service) OpenAdvice() error {
 }
 
 func (s *Service) advise(ctx context.Context, in AdviseInput) ([]sizing.Advice, error) {
+	if latest := s.LatestAdvice(); in.Recent && in.Pool == "" && len(latest) > 0 {
+		return slices.SortedFunc(slices.Values(latest), func(a, b sizing.Advice) int { return cmp.Compare(a.Pool, b.Pool) }), nil
+	}
 	advice, err := s.Advice.advisor.Advise(ctx, s.site, in.Pool, s.Now)
 	if errors.Is(err, advisor.ErrNoPool) {
 		return nil, notFound("no pool is called %.64q: `fleetload advise` lists them", in.Pool)

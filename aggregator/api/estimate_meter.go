@@ -11,7 +11,7 @@ import (
 
 // meter reads what the agents measured of each allocation, node by node.
 func (f *foundPipelines) meter(ctx context.Context) estimate.Meter {
-	gauge, deviceMemory := f.Accounts.Gauge(), map[string]int64{}
+	gauge, deviceMemory := f.Accounts.Gauge(), f.deviceMemory()
 	return func(a *estimate.Allocation) error {
 		claim := f.sources[a].Claim()
 		for _, node := range a.Nodes {
@@ -24,10 +24,7 @@ func (f *foundPipelines) meter(ctx context.Context) estimate.Meter {
 				return err
 			}
 			a.Used = append(a.Used, useOf(levels))
-			if _, known := deviceMemory[agent]; !known && a.Resources[resource.GPU] > 0 {
-				deviceMemory[agent] = f.deviceMemory(agent)
-			}
-			if len(a.Used) == 1 || deviceMemory[agent] < a.DeviceMemory {
+			if a.Resources[resource.GPU] > 0 && (len(a.Used) == 1 || deviceMemory[agent] < a.DeviceMemory) {
 				a.DeviceMemory = deviceMemory[agent]
 			}
 		}
@@ -35,14 +32,15 @@ func (f *foundPipelines) meter(ctx context.Context) estimate.Meter {
 	}
 }
 
-// deviceMemory returns the memory of one of a node's GPUs, or zero.
-func (f *foundPipelines) deviceMemory(node string) int64 {
-	for _, h := range f.Accounts.Hosts(f.now, node) {
-		if gpus := h.Capacity[resource.GPU] / resource.Milli; gpus > 0 {
-			return h.Capacity[resource.GPUMemory] / gpus
+// deviceMemory returns, for each agent's node that has GPUs, the memory of one of them.
+func (f *foundPipelines) deviceMemory() map[string]int64 {
+	byNode := map[string]int64{}
+	for _, n := range f.Fleet.Nodes(f.now, nil) {
+		if gpus := n.Capacity[resource.GPU] / resource.Milli; gpus > 0 {
+			byNode[n.Name] = n.Capacity[resource.GPUMemory] / gpus
 		}
 	}
-	return 0
+	return byNode
 }
 
 func useOf(levels ledger.Skyline) []estimate.Use {

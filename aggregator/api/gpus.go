@@ -7,6 +7,7 @@ import (
 
 	"github.com/fleetload/fleetload/aggregator/accounts"
 	"github.com/fleetload/fleetload/aggregator/fleet"
+	"github.com/fleetload/fleetload/aggregator/ledger"
 	"github.com/fleetload/fleetload/aggregator/parallel"
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
@@ -36,13 +37,7 @@ func (s *Service) gpus(_ context.Context, in Filter) ([]GPU, error) {
 func (s *Service) describeGPUs(h *accounts.Host, rows []GPU) {
 	holdings := h.Holdings()
 	for i, r := range h.Agent.Latest.GPUReports() {
-		if h.Silent() {
-			r = snapshot.GPUReport{UUID: r.UUID, Model: r.Model, Index: r.Index, State: string(fleet.Silent), MemoryTotalBytes: r.MemoryTotalBytes}
-		}
-		rows[i] = GPU{h.Name, r, make([]Holder, len(holdings[i].Holders))}
-		for j := range holdings[i].Holders {
-			rows[i].Holders[j] = s.holder(&holdings[i].Holders[j].Holder, holdings[i].Holders[j].Inferred)
-		}
+		rows[i] = s.gpuRow(h, r, holdings[i])
 	}
 	slices.SortStableFunc(rows, func(a, b GPU) int { return cmp.Compare(index(a.GPUReport), index(b.GPUReport)) })
 }
@@ -52,4 +47,16 @@ func index(r snapshot.GPUReport) int64 {
 		return -1
 	}
 	return *r.Index
+}
+
+// gpuRow describes one of a host's GPUs. Of a silent host's, only what cannot have changed is known.
+func (s *Service) gpuRow(h *accounts.Host, r snapshot.GPUReport, holding ledger.Holding) GPU {
+	if h.Silent() {
+		r = snapshot.GPUReport{UUID: r.UUID, Model: r.Model, Index: r.Index, State: string(fleet.Silent), MemoryTotalBytes: r.MemoryTotalBytes}
+	}
+	row := GPU{h.Name, r, make([]Holder, len(holding.Holders))}
+	for i, holder := range holding.Holders {
+		row.Holders[i] = s.holder(&holder.Holder, holder.Inferred)
+	}
+	return row
 }

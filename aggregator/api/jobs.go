@@ -91,8 +91,27 @@ func (s *Service) newJobSearch(in JobsInput) (q *jobSearch, err error) {
 	return q, nil
 }
 
+// workloads returns those of the chosen nodes, and the parts that the same Slurm jobs have on others.
+func (q *jobSearch) workloads(span *ledger.Span) ([]*ledger.Workload, error) {
+	if q.nodes == nil {
+		return q.Fleet.Workloads(span, fleet.Any)
+	}
+	own, err := q.Fleet.Workloads(span, func(node, _ string) bool { return q.nodes[node] })
+	spread := map[string]bool{}
+	for _, w := range own {
+		if kind, _ := snapshot.SplitWorkloadID(w.Workload); kind == snapshot.Slurm {
+			spread[w.Workload] = true
+		}
+	}
+	if err != nil || len(spread) == 0 {
+		return own, err
+	}
+	others, err := q.Fleet.Workloads(span, func(node, workload string) bool { return spread[workload] && !q.nodes[node] })
+	return append(own, others...), err
+}
+
 func (q *jobSearch) open(ctx context.Context) ([]*job, error) {
-	workloads, err := q.Fleet.Workloads(nil)
+	workloads, err := q.workloads(nil)
 	if err != nil {
 		return nil, err
 	}
@@ -127,11 +146,10 @@ func (q *jobSearch) inPeriod(ctx context.Context) ([]*job, error) {
 }
 
 func (q *jobSearch) during(ctx context.Context, span ledger.Span) ([]*job, error) {
-	workloads, err := q.Fleet.Workloads(&span)
+	workloads, err := q.workloads(&span)
 	if err != nil {
 		return nil, err
 	}
-	workloads = slices.DeleteFunc(workloads, func(w *ledger.Workload) bool { return q.nodes != nil && !q.nodes[w.Node] && !w.Scheduled() })
 	// A run that is not wanted must still be read if it could claim a workload, which would otherwise be listed as unclaimed.
 	seen := map[string]bool{}
 	for _, w := range workloads {
@@ -167,7 +185,7 @@ func (q *jobSearch) named(ctx context.Context) ([]Job, error) {
 	}
 	workloads, err := q.workloadsOf(runs)
 	if len(runs) == 0 {
-		workloads, err = q.Fleet.Workloads(&period.Span)
+		workloads, err = q.Fleet.Workloads(&period.Span, fleet.Any)
 		workloads = slices.DeleteFunc(workloads, func(w *ledger.Workload) bool { return !isCalled(w, q.Job) })
 	}
 	rows := q.rows(slices.DeleteFunc(q.join(runs, workloads), func(j *job) bool { return len(runs) > 0 && len(j.runs) == 0 }))

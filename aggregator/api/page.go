@@ -8,9 +8,7 @@ import (
 
 	"github.com/fleetload/fleetload/aggregator/accounts"
 	"github.com/fleetload/fleetload/aggregator/auth"
-	"github.com/fleetload/fleetload/aggregator/fleet"
 	"github.com/fleetload/fleetload/aggregator/ledger"
-	"github.com/fleetload/fleetload/shared/snapshot"
 )
 
 // The operations for dashboards, whose answers fit a screen however large the fleet is.
@@ -124,16 +122,4 @@ func (s *Service) cells(h *accounts.Host) []GridCell {
 	}
 	slices.SortStableFunc(cells, func(a, b GridCell) int { return cmp.Compare(index(a.GPUReport), index(b.GPUReport)) })
 	return cells
-}
-
-// gpuRow describes one of a host's GPUs. Of a silent host's, only what cannot have changed is known.
-func (s *Service) gpuRow(h *accounts.Host, r snapshot.GPUReport, holding ledger.Holding) GPU {
-	if h.Silent() {
-		r = snapshot.GPUReport{UUID: r.UUID, Model: r.Model, Index: r.Index, State: string(fleet.Silent), MemoryTotalBytes: r.MemoryTotalBytes}
-	}
-	row := GPU{h.Name, r, make([]Holder, len(holding.Holders))}
-	for i, holder := range holding.Holders {
-		row.Holders[i] = s.holder(&holder.Holder, holder.Inferred)
-	}
-	return row
 }

@@ -58,13 +58,13 @@ func (s *Service) resolveGPU(ctx context.Context, node, name string) (frame.Key,
 const ShortID = 12
 
 func (s *Service) resolveWorkload(node, name string, span history.Span) (frame.Key, error) {
-	workloads, err := s.Fleet.Workloads(&ledger.Span{From: span.From, To: span.To})
+	workloads, err := s.Fleet.Workloads(&ledger.Span{From: span.From, To: span.To}, func(on, _ string) bool { return on == node })
 	if err != nil {
 		return frame.Key{}, err
 	}
 	var matches []string
 	for _, a := range workloads {
-		if a.Node == node && isCalled(a, name) {
+		if isCalled(a, name) {
 			matches = append(matches, a.Workload)
 		}
 	}

@@ -64,7 +64,7 @@ func (p Period) span(now time.Time) (history.Span, error) {
 	case p.From != "":
 		from, err = ParseTime(p.From, zone)
 	default:
-		err = invalid("a period with an end needs a start too: give from")
+		err = invalid("a period with an end needs a start too: give from (--from)")
 	}
 	span := history.Span{From: max(from.UnixMilli(), 0), To: to.UnixMilli()}
 	if err == nil && span.To <= span.From {

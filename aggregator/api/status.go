@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/fleetload/fleetload/aggregator/accounts"
-	"github.com/fleetload/fleetload/aggregator/ledger"
 	"github.com/fleetload/fleetload/aggregator/load"
 	"github.com/fleetload/fleetload/aggregator/refusal"
 	"github.com/fleetload/fleetload/shared/program"
@@ -113,16 +112,16 @@ func (out *Status) addAgent(h *accounts.Host, mean *load.Mean) {
 		out.NodesSilent++
 		return
 	}
-	mean.AddSample(h.Agent.Step.Sample())
+	mean.AddSample(h.Agent.Sample)
 	for _, gpu := range h.Holdings() {
-		switch out.GPUs++; {
-		case gpu.Activity == ledger.Busy:
+		switch out.GPUs++; gpuState(h, gpu) {
+		case GPUBusy:
 			out.GPUsBusy++
-		case gpu.Activity != ledger.Idle:
-		case len(gpu.Holders) > 0:
+		case GPUHeldIdle:
 			out.GPUsHeldIdle++
-		case h.Usable():
+		case GPUFree:
 			out.GPUsFree++
+		case GPUUnavailable, GPUUnknown:
 		}
 	}
 }

@@ -31,6 +31,9 @@ func (s *Service) chooser(w Whose) (func(*ledger.Account) bool, error) {
 	if err != nil {
 		return nil, invalid("%v", err)
 	}
+	if teams := s.Teams.Names(); w.Team != "" && !slices.Contains(teams, w.Team) {
+		return nil, notFound("there is no team %.64q: the teams in the aggregator's settings are %q", w.Team, teams)
+	}
 	scope := ledger.Scope{Cluster: w.Cluster, Partition: w.Partition, User: w.User}
 	homes := s.Accounts.Homes()
 	return func(a *ledger.Account) bool {

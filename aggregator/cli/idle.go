@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -30,7 +33,24 @@ func idleSheet(_ api.IdleInput, rows []api.IdleStretch) sheet {
 	if slices.ContainsFunc(rows, func(row api.IdleStretch) bool { return row.Inferred }) {
 		s.notes = append(s.notes, "? The job has one of the node's GPUs, and this is the one that was left.")
 	}
-	return s.orNote("No held GPU was seen idle for that long in that period.")
+	if len(rows) > 1 {
+		s.notes = append(s.notes, idleByUser(rows))
+	}
+	return s.orNote("No agent saw a held GPU idle for that long. `fleetload usage fleet` shows how much of the period was observed.")
+}
+
+// idleByUser names the users who wasted the most.
+func idleByUser(rows []api.IdleStretch) string {
+	wasted := map[string]float64{}
+	for _, row := range rows {
+		wasted[owner(row.User).shown] += row.Wasted.Float() / 3600
+	}
+	users := slices.SortedFunc(maps.Keys(wasted), func(a, b string) int { return cmp.Or(cmp.Compare(wasted[b], wasted[a]), cmp.Compare(a, b)) })
+	users = users[:min(len(users), 10)]
+	for i, user := range users {
+		users[i] = fmt.Sprintf("%s %.2f", user, wasted[user])
+	}
+	return "The most GPU-hours in these rows: " + strings.Join(users, ", ") + "."
 }
 
 func idleFields(row api.IdleStretch) []field {

@@ -38,6 +38,7 @@ type imported struct {
 	New     *int      `json:"new"` // Those that the ledger did not have. Null after a dry run.
 	From    time.Time `json:"from,omitzero"`
 	To      time.Time `json:"to,omitzero"`
+	Notes   []string  `json:"notes,omitempty"` // What the totals will lack.
 }
 
 func importedSheet(i imported) sheet {
@@ -49,8 +50,8 @@ func importedSheet(i imported) sheet {
 		{"From", "from", moment(i.From)},
 		{"To", "to", moment(i.To)},
 	})
-	if i.New == nil {
-		s.notes = []string{"This was a dry run: nothing was stored."}
+	if s.notes = i.Notes; i.New == nil {
+		s.notes = append(s.notes, "This was a dry run: nothing was stored.")
 	}
 	return s
 }

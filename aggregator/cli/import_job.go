@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +27,7 @@ import (
 	"github.com/fleetload/fleetload/aggregator/tabular"
 	"github.com/fleetload/fleetload/aggregator/wire"
 	"github.com/fleetload/fleetload/shared/record"
+	"github.com/fleetload/fleetload/shared/resource"
 )
 
 // importJob reads a whole file into a temporary one, so that a refused file stores nothing, and then sends that.
@@ -33,10 +35,12 @@ type importJob struct {
 	sacct, dryRun     bool
 	timezone, cluster string
 
-	result imported
-	spool  *os.File
-	parts  []int64 // The size of each in the spool.
-	hash   hash.Hash
+	result    imported
+	anyGPU    bool
+	unbounded int // Allocations that hold, with no word of until when.
+	spool     *os.File
+	parts     []int64 // The size of each in the spool.
+	hash      hash.Hash
 }
 
 // A part must fit in one NATS message, for an aggregator that passes it on to a standby.
@@ -99,10 +103,20 @@ func (j *importJob) read(ctx context.Context, name string) error {
 		read = slurm.ReadSacct
 	}
 	if err := read(from, zone, func(b record.Batch) error { return cmp.Or(ctx.Err(), j.add(&b)) }); err != nil {
+		if !j.sacct && j.result.Records == 0 && strings.Contains(err.Error(), "header") {
+			return fmt.Errorf("%w (for the output of sacct, add --sacct)", err)
+		}
 		return err
 	}
 	if j.result.Records == 0 {
 		return errors.New("it has no records")
+	}
+	if j.sacct && !j.anyGPU {
+		j.result.Notes = append(j.result.Notes, "No job has a GPU. If some had, export AllocTRES, and add gres/gpu to AccountingStorageTRES in slurm.conf.")
+	}
+	if j.unbounded > 0 {
+		j.result.Notes = append(j.result.Notes, fmt.Sprintf(
+			"%d of the allocations are still running, and their hours are provisional until a later record, or one with updated (in sacct, Elapsed), confirms them.", j.unbounded))
 	}
 	return nil
 }
@@ -119,7 +133,10 @@ func (j *importJob) add(b *record.Batch) error {
 				j.result.To = t
 			}
 		}
-		a.Cluster = cmp.Or(a.Cluster, j.cluster)
+		a.Cluster, j.anyGPU = cmp.Or(a.Cluster, j.cluster), j.anyGPU || a.Resources[resource.GPU] > 0
+		if a.State.Holds() && !a.Updated.After(a.Started) {
+			j.unbounded++
+		}
 	}
 	for i := range b.Queues {
 		b.Queues[i].Cluster = cmp.Or(b.Queues[i].Cluster, j.cluster)

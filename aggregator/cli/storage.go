@@ -14,7 +14,6 @@ import (
 
 	"github.com/fleetload/fleetload/aggregator/api"
 	"github.com/fleetload/fleetload/aggregator/store"
-	"github.com/fleetload/fleetload/shared/program"
 )
 
 func storageFields(s api.Storage) []field {
@@ -32,29 +31,40 @@ func flushCommand() *cobra.Command {
 	return calls(cmd, api.Flush, &in, func(s api.Storage) sheet { return single(storageFields(s)) })
 }
 
+// written is the result of `backup` and of `restore`.
+type written struct {
+	Path string `json:"path"`
+}
+
+func (w written) sheet(title, note string) sheet {
+	s := single([]field{{title, "path", text(w.Path)}})
+	s.notes = []string{note}
+	return s
+}
+
 func backupCommand() *cobra.Command {
-	return &cobra.Command{
+	var file string
+	cmd := &cobra.Command{
 		Use:     "backup FILE",
 		Short:   "Save a running aggregator whole: history, ledger, tokens and authority",
 		Example: "  fleetload backup /mnt/backups/fleetload.backup",
-		Args:    program.Arguments(1, 1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			client, err := connect(cmd)
-			if err != nil {
-				return err
-			}
-			backup, err := client.Backup(cmd.Context())
-			if err != nil {
-				return err
-			}
-			defer backup.Close()
-			if err := saveBackup(backup, args[0]); err != nil {
-				return fmt.Errorf("back up to %s: %w", args[0], err)
-			}
-			cmd.PrintErrf("Saved %s. It holds the authority's key, so keep it private.\n", args[0])
-			return nil
-		},
+		Args:    requiredArgument(&file),
 	}
+	return prints(cmd, func(cmd *cobra.Command) (written, error) {
+		client, err := connect(cmd)
+		if err != nil {
+			return written{}, err
+		}
+		backup, err := client.Backup(cmd.Context())
+		if err != nil {
+			return written{}, err
+		}
+		defer backup.Close()
+		if err := saveBackup(backup, file); err != nil {
+			return written{}, fmt.Errorf("back up to %s: %w", file, err)
+		}
+		return written{file}, nil
+	}, func(w written) sheet { return w.sheet("Saved", "It holds the authority's key, so keep it private.") })
 }
 
 // saveBackup replaces the file only with a backup that is whole.
@@ -74,28 +84,30 @@ func saveBackup(backup io.Reader, path string) (err error) {
 }
 
 func restoreCommand() *cobra.Command {
-	return &cobra.Command{
+	var file string
+	cmd := &cobra.Command{
 		Use:     "restore FILE",
 		Short:   "Make a new data folder from a backup",
 		Example: "  fleetload restore fleetload.backup --data-dir /var/lib/fleetload",
-		Args:    program.Arguments(1, 1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			dir, err := dataDir(cmd)
-			if err != nil {
-				return err
-			}
-			backup, err := os.Open(args[0])
-			if err != nil {
-				return err
-			}
-			defer backup.Close()
-			// Closing the file is what ends the restore on Ctrl-C.
-			defer context.AfterFunc(cmd.Context(), func() { _ = backup.Close() })()
-			if err := store.Restore(backup, dir, zerolog.Nop()); err != nil {
-				return fmt.Errorf("restore %s: %w", args[0], err)
-			}
-			cmd.PrintErrf("Restored. Start it with `fleetload serve --data-dir %s`.\n", dir)
-			return nil
-		},
+		Args:    requiredArgument(&file),
 	}
+	return prints(cmd, func(cmd *cobra.Command) (written, error) {
+		dir, err := dataDir(cmd)
+		if err != nil {
+			return written{}, err
+		}
+		backup, err := os.Open(file)
+		if err != nil {
+			return written{}, err
+		}
+		defer backup.Close()
+		// Closing the file is what ends the restore on Ctrl-C.
+		defer context.AfterFunc(cmd.Context(), func() { _ = backup.Close() })()
+		if err := store.Restore(backup, dir, zerolog.Nop()); err != nil {
+			return written{}, fmt.Errorf("restore %s: %w", file, err)
+		}
+		return written{dir}, nil
+	}, func(w written) sheet {
+		return w.sheet("Restored", "Start it with `fleetload serve --data-dir "+w.Path+"`.")
+	})
 }

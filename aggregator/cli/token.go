@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -65,7 +66,7 @@ func createTokenCommand() *cobra.Command {
 	cmd.Flags().StringVar(&in.Node, "node", "", "the only `NAME` that an agent may use it under")
 	cmd.Flags().StringVar(&in.Note, "note", "", "what it is for, to show in the list")
 	cmd.Flags().StringVar(&in.Expires, "expires", "", "the `DURATION` after which it stops working, such as 12h or 90d (default: never)")
-	return calls(cmd, api.CreateToken, &in, newTokenSheet)
+	return private(calls(cmd, api.CreateToken, &in, newTokenSheet))
 }
 
 func rotateTokenCommand() *cobra.Command {
@@ -79,7 +80,17 @@ func rotateTokenCommand() *cobra.Command {
 		Args:    requiredArgument(&in.Token),
 	}
 	cmd.Flags().StringVar(&in.Overlap, "overlap", api.DefaultOverlap, "the `DURATION` for which the old token still works")
-	return calls(cmd, api.RotateToken, &in, newTokenSheet)
+	return private(calls(cmd, api.RotateToken, &in, newTokenSheet))
+}
+
+// private closes a file to others before a command's output is redirected into it.
+func private(cmd *cobra.Command) *cobra.Command {
+	cmd.PreRun = func(*cobra.Command, []string) {
+		if info, err := os.Stdout.Stat(); err == nil && info.Mode().IsRegular() {
+			_ = os.Stdout.Chmod(info.Mode().Perm() & 0o700) // It may be another user's, as under sudo.
+		}
+	}
+	return cmd
 }
 
 func revokeTokenCommand() *cobra.Command {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -86,6 +87,9 @@ func usageSheet(in api.UsageInput, rows []api.Usage) sheet {
 	if c.unsure {
 		s.notes = append(s.notes, "Provisional hours are since the last word of a quiet source. They are not in the other columns.")
 	}
+	if c.by[0] && slices.ContainsFunc(rows, func(u api.Usage) bool { return *u.Team == "" }) {
+		s.notes = append(s.notes, "Some hours are in no team: --by team,queue,user shows whose they are.")
+	}
 	return s.orNote("Nothing was allocated in that period.")
 }
 
@@ -107,6 +111,9 @@ func (c usageColumns) fields(u api.Usage) (fields []field) {
 		}
 	}
 	fields = append(fields, dateFields(u.Dates, c.stepped)...)
+	fields = append(fields, field{titleIf(c.cost, "COST"), "cost", maybe(u.Cost, func(cost float64) cell {
+		return plain(math.Round(cost*1e6) / 1e6).shownAs(fmt.Sprintf("%.2f", cost))
+	})})
 	titles := map[resource.Name]string{resource.CPU: "CORE-HOURS", resource.Memory: "GIB-HOURS", resource.GPU: "GPU-HOURS"}
 	for _, name := range c.resources {
 		zeroOr := func(s api.Seconds) cell { return hours(name, cmp.Or(s[name], "0")) }
@@ -126,7 +133,6 @@ func (c usageColumns) fields(u api.Usage) (fields []field) {
 		field{"MEAN WAIT", "mean_wait_seconds", maybe(u.MeanWait, length)},
 		field{"", "waiting_hours", plain(u.WaitingSeconds / 3600)},
 		field{titleIf(c.power, "GPU KWH"), "gpu_energy_kwh", maybe(u.EnergyJoules, func(joules float64) cell { return plain(joules / 3.6e6) })},
-		field{titleIf(c.cost, "COST"), "cost", maybe(u.Cost, func(cost float64) cell { return plain(cost).shownAs(fmt.Sprintf("%.2f", cost)) })},
 		field{titleIf(c.unpriced, "UNPRICED HOURS"), "", hoursList(u.Unpriced)},
 		field{titleIf(c.unsure, "PROVISIONAL HOURS"), "", hoursList(u.Provisional)},
 	)

@@ -34,12 +34,10 @@ func watch(cmd *cobra.Command, every time.Duration, run func() error) error {
 	}
 	for first := true; ; first = false {
 		out.stale = true
-		switch err := run(); {
-		case cmd.Context().Err() != nil:
-			return nil
-		case err != nil && first:
-			return err
-		case err != nil:
+		if err := run(); err != nil && cmd.Context().Err() == nil {
+			if first {
+				return err
+			}
 			fmt.Fprintln(cmd.ErrOrStderr(), program.Printable(err.Error()))
 		}
 		select {

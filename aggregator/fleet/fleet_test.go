@@ -177,7 +177,7 @@ func TestBadSnapshotsAreCountedAndHarmNothing(t *testing.T) {
 
 func TestOrderRepeatsAndCrashesChangeNothing(t *testing.T) {
 	state := func(f *fixture) []any {
-		allocations, err := f.Workloads(&ledger.Always)
+		allocations, err := f.Workloads(&ledger.Always, fleet.Any)
 		require.NoError(t, err)
 		require.Greater(t, len(allocations), 10)
 		var use []ledger.Hour
@@ -240,12 +240,12 @@ func TestAnyValidSnapshotCanBeStoredAndReadBack(t *testing.T) {
 	}
 	require.NoError(t, f.Flush())
 	f.crash()
-	all, err := f.Workloads(&ledger.Always)
+	all, err := f.Workloads(&ledger.Always, fleet.Any)
 	require.NoError(t, err)
 	require.Len(t, all, 24_000)
 	assert.Equal(t, latin1, all[0].User)
 
-	later, err := f.Workloads(&ledger.Span{From: second(3600).UnixMilli(), To: always.To})
+	later, err := f.Workloads(&ledger.Span{From: second(3600).UnixMilli(), To: always.To}, fleet.Any)
 	require.NoError(t, err)
 	assert.Empty(t, later, "a dead node's jobs do not run on")
 }

@@ -3,6 +3,7 @@ package fleet
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/fleetload/fleetload/aggregator/ledger"
@@ -97,16 +98,19 @@ func (n *node) describe(silent bool) *Detail {
 	return d
 }
 
+// Any is the choice of every workload.
+func Any(string, string) bool { return true }
+
 // Workloads returns, in no order, those that have not ended if span is nil,
-// and otherwise those seen at any time in it.
-func (f *Fleet) Workloads(span *ledger.Span) ([]*ledger.Workload, error) {
+// and otherwise those seen at any time in it. It reads only those that want chooses by node and id.
+func (f *Fleet) Workloads(span *ledger.Span, want func(node, workload string) bool) ([]*ledger.Workload, error) {
 	// Memory is read first: a flush moves workloads from there to the store.
 	var all []*ledger.Workload
 	f.mu.RLock()
 	for _, n := range f.sorted {
 		for a := range n.book.All() {
 			// One that has not ended may still be there until its node is silent, and no longer.
-			if a.Ended && span != nil || !a.Ended && (span == nil || a.Last.Time+n.patience() >= span.From) {
+			if want(n.name, a.Workload) && (a.Ended && span != nil || !a.Ended && (span == nil || a.Last.Time+n.patience() >= span.From)) {
 				all = append(all, new(*a))
 			}
 		}
@@ -125,7 +129,15 @@ func (f *Fleet) Workloads(span *ledger.Span) ([]*ledger.Workload, error) {
 	}
 	r := f.store.Read()
 	defer r.Close()
-	err := store.Records(r, store.Ended, endedKey(span.From, ""), func(_ string, a *ledger.Workload) error {
+	err := r.Scan(store.Ended.Key(""), endedKey(span.From, ""), func(key, value []byte) error {
+		node, rest, _ := strings.Cut(string(key[len(endedKey(0, "")):]), "/")
+		if !want(node, rest[:strings.LastIndexByte(rest, '/')]) {
+			return nil
+		}
+		a := new(ledger.Workload)
+		if err := store.Decode(value, a); err != nil {
+			return err
+		}
 		if own := inMemory[identity{a.Node, a.Instance}]; own != nil {
 			own.Merge(a)
 		} else if a.Started < span.To {

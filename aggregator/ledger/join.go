@@ -80,7 +80,7 @@ type joined struct {
 func (j *joiner) identify(life *Life) *joined {
 	w := &joined{}
 	for i := range j.Claims {
-		if j.Claims[i].Entry.Claims(life.Workload) {
+		if j.Claims[i].Claims(life.Workload) {
 			w.claims = append(w.claims, &j.Claims[i])
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -61,7 +62,7 @@ type Teams struct{ byMember map[Owner]string }
 
 // NewTeams checks and indexes teams.
 func NewTeams(teams []Team) (Teams, error) {
-	t := Teams{map[Owner]string{}}
+	t, flattened := Teams{byMember: map[Owner]string{}}, map[Owner]string{}
 	for _, team := range teams {
 		if team.Name == "" {
 			return t, errors.New("a team has no name")
@@ -84,10 +85,19 @@ func NewTeams(teams []Team) (Teams, error) {
 				return t, fmt.Errorf("%s: %w", team.Name, err)
 			}
 			t.byMember[member] = team.Name
+			// A Slurm account such as prof.smith is one level, in which the dot became an underscore.
+			if member.Queue != "" {
+				member.Queue = record.RootQueue + "." + strings.ReplaceAll(strings.TrimPrefix(member.Queue, record.RootQueue+"."), ".", "_")
+				flattened[member] = team.Name
+			}
 		}
 	}
-	return t, nil
+	maps.Copy(flattened, t.byMember)
+	return Teams{flattened}, nil
 }
+
+// Names returns the teams that have members, sorted.
+func (t Teams) Names() []string { return slices.Compact(slices.Sorted(maps.Values(t.byMember))) }
 
 // Of returns the team of the owner's nearest listed queue, or else that of its user.
 func (t Teams) Of(o Owner) string {

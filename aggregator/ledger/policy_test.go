@@ -41,6 +41,7 @@ func TestATeamIsFoundByQueueAndThenByUser(t *testing.T) {
 	})
 	require.NoError(t, err)
 	for owner, want := range map[ledger.Owner]string{
+		{Queue: "root.vision_ci"}:                  "tools",
 		{Queue: "root.vision.train"}:               "vision",
 		{Queue: "root.vision.ci.x", User: "ada"}:   "tools",
 		{Cluster: "k8s", Queue: "root.cv"}:         "vision",
@@ -57,11 +58,12 @@ func TestATeamIsFoundByQueueAndThenByUser(t *testing.T) {
 func TestHoursArePricedByModelAndDateAndNeverFree(t *testing.T) {
 	prices := ledger.Prices{
 		{Resource: "GPU", PerHour: new(1.0)},
-		{Model: "A10", PerHour: new(2.0)},
+		{Model: "NVIDIA A10", PerHour: new(2.0)},
 		{Model: "a10", PerHour: new(3.0), From: "2026-03-01"},
 		{Resource: "memory", PerHour: new(0.5), From: "2026-03-01"},
 	}
 	require.NoError(t, prices.Normalize())
+	require.ErrorContains(t, ledger.Prices{{Resource: "gres/gpu", PerHour: new(1.0)}}.Normalize(), "write cpu, memory, gpu")
 	var hour ledger.Totals
 	hour.Add(new(ledger.AmountsOf(resource.Vector{resource.GPU: resource.Milli, resource.Memory: 2 << 30})), ledger.HourMillis)
 	march := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC).UnixMilli()
@@ -70,7 +72,7 @@ func TestHoursArePricedByModelAndDateAndNeverFree(t *testing.T) {
 		from     int64
 		cost     float64
 		unpriced int
-	}{{"NVIDIA A10", march - 1, 2, 1}, {"NVIDIA A10", march, 4, 0}, {"NVIDIA A100-SXM4", march, 2, 0}} {
+	}{{"NVIDIA A10", march - 1, 2, 1}, {"NVIDIA A10", march, 4, 0}, {"NVIDIA A100-SXM4", march, 2, 0}, {"a10_1g.10gb", march, 2, 0}, {"a10,h100", march, 2, 0}} {
 		var bill ledger.Bill
 		prices.Charge(&bill, &hour, c.model, c.from, time.UTC)
 		assert.InDelta(t, c.cost, bill.Cost, 1e-12, c)

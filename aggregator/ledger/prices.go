@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
 
+	"github.com/fleetload/fleetload/aggregator/load"
 	"github.com/fleetload/fleetload/shared/resource"
 )
 
@@ -39,6 +41,8 @@ func (prices Prices) Normalize() (err error) {
 	return nil
 }
 
+var lookAlike = regexp.MustCompile(`(?i)^(gres/)?(v?cpus?|v?cores?|mem|memory|ram|gpus?|gpu.?mem(ory)?|nvidia\.com/gpu)[._-]?$`)
+
 func (p *Price) normalize() (err error) {
 	if p.Model != "" {
 		p.Resource, p.Model = cmp.Or(p.Resource, resource.GPU), words(p.Model)
@@ -47,6 +51,8 @@ func (p *Price) normalize() (err error) {
 		return err
 	}
 	switch _, err := time.Parse(time.DateOnly, p.From); {
+	case lookAlike.MatchString(string(p.Resource)) && dimensionOf(p.Resource) == load.Dimensions:
+		return fmt.Errorf("%s is not a resource: write cpu, memory, gpu, gpu_memory or disk", p.Resource)
 	case p.From != "" && err != nil:
 		return fmt.Errorf("from is %q: write a date as 2026-03-01", p.From)
 	case p.PerHour == nil || !(*p.PerHour >= 0) || math.IsInf(*p.PerHour, 0):
@@ -58,10 +64,19 @@ func (p *Price) normalize() (err error) {
 	}
 }
 
-// words puts a space around each word, so that A10 is not found in A100.
+// words puts a space around each word, so that A10 is not found in A100. Schedulers leave out the maker.
 func words(model string) string {
 	fields := strings.FieldsFunc(strings.ToLower(model), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	return " " + strings.Join(fields, " ") + " "
+	return " " + strings.Join(slices.DeleteFunc(fields, func(word string) bool { return word == "nvidia" || word == "tesla" }), " ") + " "
+}
+
+var migProfile = regexp.MustCompile(` \d+g \d+gb `)
+
+// covers reports whether a price is for a model. That of a whole device is not that of a slice.
+func (p *Price) covers(model string) bool {
+	own := words(model)
+	// Slurm lists the models of a job that has several, without saying how many of each.
+	return p.Model == "" || strings.Contains(own, p.Model) && !strings.Contains(model, ",") && migProfile.MatchString(own) == migProfile.MatchString(p.Model)
 }
 
 // IsModel reports whether a GPU's model has some words in its name, as "NVIDIA H100 PCIe" has "h100".
@@ -94,10 +109,9 @@ type Bill struct {
 
 // Charge adds hours that were held from a time on, with no change of price.
 func (prices Prices) Charge(b *Bill, held *Totals, model string, from int64, zone *time.Location) {
-	model = words(model)
 	for name, sum := range held.All {
 		i := slices.IndexFunc(prices, func(p Price) bool {
-			return p.Resource == name && strings.Contains(model, p.Model) && p.start(zone) <= from
+			return p.Resource == name && p.covers(model) && p.start(zone) <= from
 		})
 		switch unit := float64(name.Unit() * HourMillis); {
 		case sum == Wide{}:

@@ -30,7 +30,8 @@ type Meter struct {
 	unflushed map[string][]*block
 	hours     []int64              // The starts of those with any use, sorted.
 	summaries map[ledger.Span]bool // For each that may be stored, whether it is true.
-	settling  ledger.Span          // Emptied if it changes while it is being summarised.
+	recent    []*recentJoin
+	settling  ledger.Span // Emptied if it changes while it is being summarised.
 }
 
 // Open finds out which hours the store has.

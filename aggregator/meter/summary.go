@@ -10,19 +10,19 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetload/fleetload/aggregator/ledger"
-	"github.com/fleetload/fleetload/aggregator/store"
 )
 
 // Records finds what records say of each node during a span.
 type Records func(ledger.Span) (func(node string, use *ledger.Hour) *ledger.Site, error)
 
-// Reader is given the parts of summaries. A function that is nil is spared the work, and none may keep its pointers.
+// Reader is given the parts of summaries. A function that is nil is spared the work, and none may keep or change what it is given.
 type Reader struct {
 	Usage func(piece ledger.Span, account *ledger.Account, usage *ledger.Usage)
 	GPUs  func(ledger.GPUTime)
 	Idle  func(*ledger.Stretch)
 
-	turn *sync.Mutex // Held to call them.
+	turn  *sync.Mutex // Held to call them.
+	exact bool        // No recent join will do.
 }
 
 // Read joins the use in some consecutive steps to records, in pieces that each lie within one step.
@@ -79,18 +79,17 @@ func (m *Meter) readHour(pieces []ledger.Span, records Records, to Reader) error
 	if found, err := m.readStored(pieces[0], to); found {
 		return err
 	}
-	hour := ledger.Around(pieces[0].From, ledger.HourMillis)
-	siteOf, err := records(hour.Widen(ledger.ClaimSlack))
-	if err != nil {
-		return err
+	var summaries []ledger.Summary
+	var err error
+	if len(pieces) > 1 || to.exact {
+		summaries, _, err = m.join(pieces, records)
+	} else {
+		summaries = make([]ledger.Summary, 1)
+		summaries[0], err = m.shared(pieces[0], func() (ledger.Summary, int, error) {
+			joined, nodes, err := m.join(pieces, records)
+			return joined[0], nodes, err
+		})
 	}
-	summaries := make([]ledger.Summary, len(pieces))
-	err = m.eachNode(hour.From, func(node string, h *ledger.Hour) {
-		site := siteOf(node, h)
-		for i, piece := range pieces {
-			ledger.Join(&summaries[i], site, h, piece, m.ShortestIdle)
-		}
-	})
 	to.turn.Lock()
 	defer to.turn.Unlock()
 	for i, s := range summaries {
@@ -109,105 +108,19 @@ func (m *Meter) readHour(pieces []ledger.Span, records Records, to Reader) error
 	return err
 }
 
-// Settle stores the summaries that are missing of the hours and days that ended by a time. Newer ones come first.
-func (m *Meter) Settle(ctx context.Context, until int64, records Records) error {
-	m.settler.Lock()
-	defer m.settler.Unlock()
-	m.mu.RLock()
-	hours := slices.Clone(m.hoursIn(ledger.Span{To: until}))
-	m.mu.RUnlock()
-	for i, start := range slices.Backward(hours) {
-		spans := []ledger.Span{ledger.Around(start, ledger.HourMillis)}
-		if day := ledger.Around(start, ledger.DayMillis); i == 0 || hours[i-1] < day.From {
-			spans = append(spans, day)
-		}
-		for _, span := range spans {
-			if span.To <= until && m.begin(span) {
-				if err := m.settle(ctx, span, records); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
-}
-
-// begin reports whether a span needs a summary and is all in the store, and if so starts watching it for changes.
-func (m *Meter) begin(span ledger.Span) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.summaries[span] {
-		return false
-	}
-	for _, blocks := range m.unflushed {
-		if slices.ContainsFunc(blocks, func(b *block) bool { return span.Has(b.start) }) {
-			return false
-		}
-	}
-	m.settling = span
-	return true
-}
-
-func (m *Meter) settle(ctx context.Context, span ledger.Span, records Records) error {
-	var sum ledger.Summary
-	err := m.Read(ctx, []int64{span.From, span.To}, records, Reader{
-		Usage: func(_ ledger.Span, account *ledger.Account, usage *ledger.Usage) { sum.Of(*account).Merge(usage) },
-		GPUs:  sum.GPUs.Merge,
-		Idle:  func(s *ledger.Stretch) { sum.Idle = append(sum.Idle, *s) },
-	})
+// join joins some pieces of one hour, and counts its nodes.
+func (m *Meter) join(pieces []ledger.Span, records Records) (_ []ledger.Summary, nodes int, _ error) {
+	hour, summaries := ledger.Around(pieces[0].From, ledger.HourMillis), make([]ledger.Summary, len(pieces))
+	siteOf, err := records(hour.Widen(ledger.ClaimSlack))
 	if err != nil {
-		return err
+		return summaries, 0, err
 	}
-	sum.Idle = ledger.KeepIdle(sum.Idle, m.ShortestIdle, span)
-	var batch store.Batch
-	batch.Set(summaryKey(span), encodeSummary(&sum))
-
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.settling != span {
-		return nil
-	}
-	err = m.store.Write(&batch)
-	m.summaries[span] = err == nil
-	return err
-}
-
-// Outdate adds to a batch the deletion of the summaries of a span, in which records
-// are about to change. Until the batch is written, those records must not be readable.
-func (m *Meter) Outdate(batch *store.Batch, spans []ledger.Span) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	slices.SortFunc(spans, func(a, b ledger.Span) int { return cmp.Compare(a.From, b.From) })
-	var done int64
-	for _, span := range spans {
-		span = span.Widen(ledger.ClaimSlack)
-		for _, start := range m.hoursIn(ledger.Span{From: max(span.From, done), To: span.To}) {
-			m.outdateHour(start)
-			m.deleteSummaries(batch, start, done <= ledger.Around(start, ledger.DayMillis).From)
-			done = start + ledger.HourMillis
+	err = m.eachNode(hour.From, func(node string, h *ledger.Hour) {
+		nodes++
+		site := siteOf(node, h)
+		for i, piece := range pieces {
+			ledger.Join(&summaries[i], site, h, piece, m.ShortestIdle)
 		}
-	}
-}
-
-func containing(hour int64) [2]ledger.Span {
-	return [...]ledger.Span{ledger.Around(hour, ledger.HourMillis), ledger.Around(hour, ledger.DayMillis)}
-}
-
-func (m *Meter) outdateHour(start int64) {
-	for _, span := range containing(start) {
-		if m.summaries[span] {
-			m.summaries[span] = false
-		}
-	}
-	if m.settling.Has(start) {
-		m.settling = ledger.Span{}
-	}
-}
-
-func (m *Meter) deleteSummaries(batch *store.Batch, hour int64, withDay bool) {
-	for _, span := range containing(hour) {
-		if _, stored := m.summaries[span]; stored && (withDay || span.Len() == ledger.HourMillis) {
-			batch.Delete(summaryKey(span))
-		}
-	}
+	})
+	return summaries, nodes, err
 }

@@ -28,8 +28,8 @@ func (r *Request) Check() error {
 	switch {
 	case min(r.Count, r.Groups, r.Spares, r.AtLeast) < 0:
 		return errors.New("a number of members, groups or nodes cannot be negative")
-	case r.Type != "" && (r.Count > 0 || len(r.Resources) > 0 || r.Exclusive || r.Spares > 0):
-		return errors.New("a type takes every node of that type and reserves no resources: leave out the count, resources, exclusive and spares")
+	case r.Type != "" && (r.Count > 0 || len(r.Resources) > 0 || r.Spares > 0):
+		return errors.New("a type takes every node of that type and reserves no resources: leave out the count, resources and spares")
 	case r.Type != "":
 		return nil
 	case r.AtLeast > 0:

@@ -37,7 +37,12 @@ func (s *server) runEmbedded(ctx context.Context, ready func()) error {
 		return err
 	}
 	defer conn.Close()
-	s.Journal, s.Broker, s.Outlet = s.Accounts, b, api.Outlet{Send: conn.Publish, Watched: b.Watched, Log: cfg.Log}
+	events, err := b.Connect(nats.ErrorHandler(s.logTrouble)) // Apart, so that a slow subscriber never holds up ingest.
+	if err != nil {
+		return err
+	}
+	defer events.Close()
+	s.Journal, s.Broker, s.Outlet = s.Accounts, b, api.Outlet{Send: events.Publish, Watched: b.Watched, Log: cfg.Log}
 
 	in, err := ingest.Start(ctx, s.ingestConfig(conn), b.Health)
 	if err != nil {

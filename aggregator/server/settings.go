@@ -45,7 +45,7 @@ type Accounting struct {
 
 // Sections returns the keys of the settings file that are not flags.
 func (cfg *Config) Sections() program.Sections {
-	sections := program.Sections{"queues": &cfg.Queues, "nodes": &cfg.Nodes, "rules": &cfg.Rules, "teams": &cfg.Teams, "prices": &cfg.Prices}
+	sections := program.Sections{"queues": &cfg.Queues, "nodes": &cfg.Nodes, "rules": (*[]ledger.Rule)(&cfg.Rules), "teams": &cfg.Teams, "prices": (*[]ledger.Price)(&cfg.Prices)}
 	maps.Copy(sections, cfg.Advice.Sections())
 	return sections
 }

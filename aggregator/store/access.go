@@ -49,6 +49,9 @@ func (r *Reader) Record(key []byte, v any) error {
 	return r.Get(key, func(value []byte) error { return records.Unmarshal(value, v) })
 }
 
+// Decode reads a record from a value.
+func Decode(value []byte, v any) error { return records.Unmarshal(value, v) }
+
 // Scan calls f, in order, for the keys that have the prefix and do not sort
 // before from, which may be nil. f must not call Scan or Next.
 func (r *Reader) Scan(prefix, from []byte, f func(key, value []byte) error) error {

@@ -92,3 +92,6 @@ func allocated(info os.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Blo
 
 // Dir returns the data folder.
 func (s *Store) Dir() string { return s.dir }
+
+// Floor returns the free space, in bytes, under which there is no Room.
+func (s *Store) Floor() int64 { return s.minFree }

@@ -101,11 +101,12 @@ func (c *Codec) Since(base int64, n *int64) {
 
 // Bool takes one byte.
 func (c *Codec) Bool(b *bool) {
-	if c.reading {
+	switch {
+	case c.reading:
 		*b = c.uvarint() != 0
-	} else if *b {
+	case *b:
 		c.out = append(c.out, 1)
-	} else {
+	default:
 		c.out = append(c.out, 0)
 	}
 }

@@ -28,8 +28,26 @@ func (s Sections) Read(path string) error {
 var (
 	lineInSection = regexp.MustCompile(`^line \d+: `)
 	unknownField  = regexp.MustCompile(`field (.*) not found in type .*`)
-	wrongType     = regexp.MustCompile("cannot unmarshal !!(\\w+)( `.*`)? into .*")
+	wrongType     = regexp.MustCompile("cannot unmarshal !!(\\w+)( `.*`)? into (.*)")
 )
+
+var yamlKinds = map[string]string{"str": "text", "map": "keys", "seq": "list", "int": "number", "float": "number", "bool": "word", "timestamp": "date"}
+
+// wanted describes a Go type to someone who writes YAML.
+func wanted(goType string) string {
+	switch {
+	case strings.HasPrefix(goType, "[]"):
+		return "a list, such as [a, b]"
+	case strings.HasPrefix(goType, "int") || strings.HasPrefix(goType, "float"):
+		return "a plain number, such as 1 or 1.5"
+	case goType == "string":
+		return "one value"
+	case goType == "bool":
+		return "true or false"
+	default:
+		return "keys and values, such as {name: a}"
+	}
+}
 
 func fromSection(into any, key, value *yaml.Node, inFile map[string]int) error {
 	if err := setOnce(settingName(key), key, inFile); err != nil {
@@ -45,7 +63,10 @@ func fromSection(into any, key, value *yaml.Node, inFile map[string]int) error {
 	if mismatch, ok := errors.AsType[*yaml.TypeError](err); ok {
 		cause := lineInSection.ReplaceAllString(mismatch.Errors[0], "")
 		cause = unknownField.ReplaceAllString(cause, `unknown key "$1"`)
-		err = errors.New(wrongType.ReplaceAllString(cause, "the $1$2 is not the kind of value that belongs there"))
+		if m := wrongType.FindStringSubmatch(cause); m != nil {
+			cause = fmt.Sprintf("in place of the %s%s, write %s", yamlKinds[m[1]], m[2], wanted(m[3]))
+		}
+		err = errors.New(cause)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", key.Value, err)

@@ -25,7 +25,7 @@ func ParseName(text string) (Name, error) {
 		}
 	}
 	if len(text) > MaxNameBytes || !nameSyntax.MatchString(text) {
-		return "", fmt.Errorf("%.64q is not a resource name: start with a letter, and use up to %d letters, digits and . _ - / :", text, MaxNameBytes)
+		return "", fmt.Errorf("%.64q is not a resource name: start with a letter, and use up to %d letters, digits and any of .:_-/", text, MaxNameBytes)
 	}
 	return Name(text), nil
 }

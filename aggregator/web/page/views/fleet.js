@@ -23,7 +23,7 @@ export function fleetView(route, live) {
   // Faults come at once. Advice and idle GPUs take longer on a large site, so they are a panel of their own.
   const faults = live.panel("faults", often, async () => concernList(faultConcerns(await live.call("status"))));
   const savings = live.panel("savings", seldom, async () => {
-    const [pools, idle] = await Promise.all([live.call("advise"), live.call("idle", { limit: 200 })]);
+    const [pools, idle] = await Promise.all([live.call("advise", { recent: "true" }), live.call("idle", { limit: 200 })]);
     return concernList([...poolConcerns(pools), ...idleConcerns(idle)]);
   });
   const attention = h("div", { class: "attention" }, faults, savings, note("Nothing needs attention."));

@@ -11,7 +11,7 @@ import { badge, card, columns, heading, legend, note, stat, stats } from "../par
 /** @param {Route} _route @param {Live} live */
 export function poolsView(_route, live) {
   const pools = live.panel("pools", regularly, async () => {
-    const advice = await live.call("advise");
+    const advice = await live.call("advise", { recent: "true" });
     return advice.length > 0
       ? columns("wide", advice.map(poolCard))
       : card({}, note("There are no pools yet. Nodes of one kind form one as they join."));
