@@ -23,8 +23,9 @@ import (
 )
 
 const (
-	// A segment is the unit of deletion and of catching up.
-	segmentBytes = 256 << 10
+	// A segment is the unit of deletion and of catching up. After an outage,
+	// a live snapshot can wait in the stream behind one from every node.
+	segmentBytes = 64 << 10
 	extension    = ".spool"
 )
 
