@@ -37,6 +37,7 @@ const (
 
 // cappedSite is a site whose aggregator is under the cap, and has sound data flowing in.
 func cappedSite(t *testing.T) *faultSite {
+	t.Setenv("GOMAXPROCS", "2") // The cap counts each thread's stack, so it would depend on the machine.
 	s := newFaultSite(t, harness.Serve(t))
 	require.NoError(t, unix.Prlimit(s.PID(), unix.RLIMIT_DATA, &unix.Rlimit{Cur: refusalMemory, Max: refusalMemory}, nil))
 	s.simulate(s.Admin.NATS, busyNodes, 1, time.Now()).follow()
@@ -77,7 +78,6 @@ func badRecords(size int) map[string]func() []byte {
 }
 
 func TestFaultsBadRequestsAreRefused(t *testing.T) {
-	t.Parallel()
 	const underTheLimit = 32<<20 - 1024
 	s := cappedSite(t)
 	refuse := func(what, method, path string, body []byte) {
@@ -114,7 +114,6 @@ func TestFaultsBadRequestsAreRefused(t *testing.T) {
 }
 
 func TestFaultsBadMessagesAreRefused(t *testing.T) {
-	t.Parallel()
 	const underTheLimit = 1<<20 - 8<<10
 	s := cappedSite(t)
 	conn, err := s.Admin.Connect("sender")
@@ -161,7 +160,6 @@ func TestFaultsBadMessagesAreRefused(t *testing.T) {
 }
 
 func TestFaultsBadFilesAreRefused(t *testing.T) {
-	t.Parallel()
 	s, dir := cappedSite(t), t.TempDir()
 	file := filepath.Join(dir, "file")
 	write := func(data []byte) { require.NoError(t, os.WriteFile(file, data, 0o600)) }
