@@ -53,8 +53,10 @@ func isJSON(text *bufio.Reader) bool {
 type fullReader struct{ io.Reader }
 
 func (r fullReader) Read(p []byte) (n int, err error) {
-	for more := 0; n < len(p) && err == nil; n += more {
+	for n < len(p) && err == nil {
+		var more int
 		more, err = r.Reader.Read(p[n:])
+		n += more
 	}
 	return n, err
 }

@@ -131,7 +131,8 @@ func (a *builtAgent) restart() {
 func (a *builtAgent) finish() {
 	since, c := time.Now(), a.site.client()
 	a.site.AwaitNode(a.node, "reports", func(n api.Node) bool { return n.LastSeen.After(since) })
-	harness.Await(a.site.t, a.node+" has caught up", func() bool {
+	sofar := a.taken()
+	a.site.awaitCaughtUp(a.node, sofar[len(sofar)-1].Run, func() bool {
 		taken := a.taken()
 		points, err := api.GetHistory.Call(a.site.t.Context(), c, api.HistoryInput{Filter: api.Filter{Node: a.node}, Step: "raw"})
 		newest := taken[len(taken)-1].Time

@@ -29,6 +29,7 @@ type books struct {
 	mu        sync.Mutex
 	snapshots map[snapshotID]uint64 // The digest of each.
 	perNode   map[string]int
+	lastRuns  map[string]uint64
 	sums      map[userSum]int64
 	counters  map[cpuCounter][2]int64 // The lowest and highest reading.
 }
@@ -51,7 +52,10 @@ type cpuCounter struct {
 }
 
 func newBooks() *books {
-	return &books{snapshots: map[snapshotID]uint64{}, perNode: map[string]int{}, sums: map[userSum]int64{}, counters: map[cpuCounter][2]int64{}}
+	return &books{
+		snapshots: map[snapshotID]uint64{}, perNode: map[string]int{}, lastRuns: map[string]uint64{},
+		sums: map[userSum]int64{}, counters: map[cpuCounter][2]int64{},
+	}
 }
 
 // digestOf stands for a time and every value with its part and column.
@@ -77,6 +81,7 @@ func (b *books) addSnapshot(node string, s *snapshot.Snapshot) {
 	}
 	b.snapshots[id] = digestOf(s.Time, s.Frame)
 	b.perNode[node]++
+	b.lastRuns[node] = s.Run
 
 	span, _ := s.Find(frame.Key{Kind: snapshot.Stamp}).Get(snapshot.StampSpanMillis)
 	for _, w := range s.Items(snapshot.Workload) {
@@ -166,5 +171,5 @@ func (b *books) checkFolder(t *testing.T, dir string) {
 			return err
 		}))
 	}
-	require.Equal(t, len(b.snapshots), len(stored), "snapshots stored")
+	require.Zero(t, len(b.snapshots)-len(stored), "snapshots that were not stored")
 }

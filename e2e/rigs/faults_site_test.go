@@ -15,6 +15,8 @@ import (
 
 	"github.com/fleetload/fleetload/aggregator/api"
 	"github.com/fleetload/fleetload/e2e/harness"
+	"github.com/fleetload/fleetload/shared/receipt"
+	"github.com/fleetload/fleetload/shared/subject"
 )
 
 // faultSite is an aggregator, what sends to it, and the books that it must agree with in the end.
@@ -84,6 +86,24 @@ func (s *faultSite) count(c *api.Client, node string) int {
 	return len(points)
 }
 
+// awaitCaughtUp waits for a condition. An agent that was too busy to send a snapshot at once
+// finds that out at its next inquiry, so this prompts one rather than wait two minutes.
+func (s *faultSite) awaitCaughtUp(node string, run uint64, condition func() bool) {
+	s.t.Helper()
+	prompted := time.Now()
+	harness.Await(s.t, node+" has caught up", func() bool {
+		if time.Since(prompted) > 10*time.Second {
+			conn, err := s.Admin.Connect("prompter")
+			require.NoError(s.t, err)
+			defer conn.Close()
+			require.NoError(s.t, conn.Publish(subject.RunReceipt(node, run), receipt.Encode(receipt.Receipt{Nonce: receipt.Prompt})))
+			require.NoError(s.t, conn.Flush())
+			prompted = time.Now()
+		}
+		return condition()
+	})
+}
+
 // awaitDelivery stops the senders, and waits for all that they took to arrive.
 func (s *faultSite) awaitDelivery() {
 	s.t.Helper()
@@ -94,7 +114,7 @@ func (s *faultSite) awaitDelivery() {
 	}
 	c := s.client()
 	for node, sent := range s.perNode {
-		harness.Await(s.t, node+" has delivered all its snapshots", func() bool { return s.count(c, node) >= sent })
+		s.awaitCaughtUp(node, s.lastRuns[node], func() bool { return s.count(c, node) >= sent })
 		require.Equal(s.t, sent, s.count(c, node), "snapshots of %s", node)
 	}
 }
