@@ -54,13 +54,15 @@ type simulatedFleet struct {
 	site     *faultSite
 	nodes    []*sim.Node
 	couriers []*courier.Courier
+	newest   []spool.Entry
 	interval time.Duration
 	next     time.Time
 }
 
 // simulate starts agents that dial an address, and whose first snapshots will be of a given time.
 func (s *faultSite) simulate(address string, shape sim.Shape, count int, from time.Time) *simulatedFleet {
-	f := &simulatedFleet{site: s, interval: shape.Interval, next: from}
+	f := &simulatedFleet{site: s, interval: shape.Interval, next: from, newest: make([]spool.Entry, count)}
+	s.fleets = append(s.fleets, f)
 	token := s.Token("agent")
 	token.NATS, shape.Seed = address, s.seed
 	for range count {
@@ -79,11 +81,22 @@ func (f *simulatedFleet) advance(to time.Time) {
 			taken := n.Next(f.next)
 			f.site.addSnapshot(n.Name, taken)
 			msg, err := taken.Encode()
-			entry := spool.Entry{Header: taken.Header, Message: msg}
 			assert.NoError(f.site.t, err)
-			assert.NoError(f.site.t, f.couriers[i].Spool.Append(entry))
-			f.couriers[i].Offer(entry)
+			f.send(i, spool.Entry{Header: taken.Header, Message: msg})
 		}
+	}
+}
+
+func (f *simulatedFleet) send(i int, e spool.Entry) {
+	assert.NoError(f.site.t, f.couriers[i].Spool.Append(e))
+	f.couriers[i].Offer(e)
+	f.newest[i] = e
+}
+
+// offerAgain stands in for a node's next snapshot. A courier that missed an offer expects one.
+func (f *simulatedFleet) offerAgain(node string) {
+	if i := slices.IndexFunc(f.nodes, func(n *sim.Node) bool { return n.Name == node }); i >= 0 {
+		f.couriers[i].Offer(f.newest[i])
 	}
 }
 

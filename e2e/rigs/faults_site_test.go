@@ -31,6 +31,7 @@ type faultSite struct {
 	stopSending context.CancelFunc
 	senders     sync.WaitGroup
 	spools      []*spoolCopy
+	fleets      []*simulatedFleet
 	simulated   int // How many simulated nodes there are.
 }
 
@@ -93,6 +94,9 @@ func (s *faultSite) awaitCaughtUp(node string, run uint64, condition func() bool
 	prompted := time.Now()
 	harness.Await(s.t, node+" has caught up", func() bool {
 		if time.Since(prompted) > 10*time.Second {
+			for _, f := range s.fleets {
+				f.offerAgain(node)
+			}
 			conn, err := s.Admin.Connect("prompter")
 			require.NoError(s.t, err)
 			defer conn.Close()

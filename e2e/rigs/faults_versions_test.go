@@ -121,9 +121,7 @@ func TestFaultsAgentsOfOtherReleases(t *testing.T) {
 			} else {
 				s.addSnapshot(n.Name, taken)
 			}
-			entry := spool.Entry{Header: taken.Header, Message: msg}
-			require.NoError(t, fleet.couriers[i].Spool.Append(entry))
-			fleet.couriers[i].Offer(entry)
+			fleet.send(i, spool.Entry{Header: taken.Header, Message: msg})
 		}
 	}
 
