@@ -80,17 +80,18 @@ func (f *simulatedFleet) advance(to time.Time) {
 		for i, n := range f.nodes {
 			taken := n.Next(f.next)
 			f.site.addSnapshot(n.Name, taken)
-			msg, err := taken.Encode()
-			assert.NoError(f.site.t, err)
-			f.send(i, spool.Entry{Header: taken.Header, Message: msg})
+			if msg, err := taken.Encode(); assert.NoError(f.site.t, err) {
+				f.send(i, spool.Entry{Header: taken.Header, Message: msg})
+			}
 		}
 	}
 }
 
 func (f *simulatedFleet) send(i int, e spool.Entry) {
-	assert.NoError(f.site.t, f.couriers[i].Spool.Append(e))
-	f.couriers[i].Offer(e)
-	f.newest[i] = e
+	if assert.NoError(f.site.t, f.couriers[i].Spool.Append(e)) {
+		f.couriers[i].Offer(e)
+		f.newest[i] = e
+	}
 }
 
 // offerAgain stands in for a node's next snapshot. A courier that missed an offer expects one.
