@@ -25,10 +25,6 @@ func agentCommand(a *harness.Aggregator, name string, args ...string) *exec.Cmd 
 	return a.AgentCommand(append([]string{"--name", name, "--interval", "200ms"}, args...)...)
 }
 
-func again(cmd *exec.Cmd) *exec.Cmd {
-	return &exec.Cmd{Path: cmd.Path, Args: cmd.Args, Env: cmd.Env}
-}
-
 func measured(n api.Node) bool {
 	_, known := n.Load.Get(load.CPU)
 	return known

@@ -73,7 +73,7 @@ func TestNothingIsLostOrRepeatedWhenEitherProgramIsKilled(t *testing.T) {
 	awaitSpooled(t, state, 5)
 	agent.Kill()
 	firstRun := spooled(t, state)
-	agent = harness.Start(t, again(cmd))
+	agent = harness.Start(t, harness.Again(cmd))
 	awaitSpooled(t, state, 5)
 	a.Restart()
 	a.AwaitNode("n1", "is back", func(n api.Node) bool { return n.LastSeen.UnixMilli() > firstRun[len(firstRun)-1].Time+1000 })
