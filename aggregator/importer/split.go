@@ -57,7 +57,6 @@ func (r fullReader) Read(p []byte) (n int, err error) {
 		var more int
 		more, err = r.Reader.Read(p[n:])
 		n += more
-		n += more
 	}
 	return n, err
 }
