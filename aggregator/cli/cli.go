@@ -40,8 +40,10 @@ func Command() *cobra.Command {
 	addCompletions(root)
 	for _, group := range root.Commands() {
 		for _, sub := range group.Commands() {
-			if first, _, _ := strings.Cut(sub.Example, "\n"); !strings.Contains(group.Example, sub.CommandPath()) {
-				group.Example = strings.TrimPrefix(group.Example+"\n"+first, "\n")
+			for line := range strings.SplitSeq(sub.Example, "\n") {
+				if strings.Contains(line, sub.CommandPath()) && !strings.Contains(group.Example, sub.CommandPath()) {
+					group.Example = strings.TrimPrefix(group.Example+"\n"+line, "\n")
+				}
 			}
 		}
 	}

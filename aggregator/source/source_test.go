@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -27,13 +28,13 @@ var errDown = errors.New("it is down")
 // cluster is a scheduler whose contents and faults a test sets.
 type cluster struct {
 	record.Batch
-	down bool
+	down atomic.Bool
 }
 
 func (c *cluster) Cluster(context.Context) (string, error) { return "c", nil }
 
 func (c *cluster) Poll(_ context.Context, since time.Time) (record.Batch, error) {
-	if c.down {
+	if c.down.Load() {
 		return record.Batch{}, errDown
 	}
 	b := c.Batch
@@ -232,7 +233,7 @@ func TestAFailedPollEndsNothingAndSaysWhy(t *testing.T) {
 		go follow(c, l).Run(ctx)
 		for _, down := range []bool{true, false, false} {
 			synctest.Wait()
-			c.down = down
+			c.down.Store(down)
 			time.Sleep(interval)
 		}
 		synctest.Wait()
@@ -330,10 +331,11 @@ func TestNoFaultLosesAJobOrLeavesOneOpen(t *testing.T) {
 				},
 				"poll":            func(t *rapid.T) { _ = s.Poll(t.Context()) },
 				"restart":         func(*rapid.T) { s = follow(c, l) },
-				"scheduler fault": func(*rapid.T) { c.down = !c.down },
+				"scheduler fault": func(*rapid.T) { c.down.Store(!c.down.Load()) },
 				"ledger fault":    func(t *rapid.T) { l.failAfter = rapid.IntRange(1, 3).Draw(t, "after") },
 			})
-			for c.down, l.failAfter = false, 0; ; {
+			c.down.Store(false)
+			for l.failAfter = 0; ; {
 				require.NoError(t, s.Poll(t.Context()))
 				if time.Since(l.Polls[len(l.Polls)-1].Watermark) == 0 {
 					break
