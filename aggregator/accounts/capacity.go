@@ -19,25 +19,46 @@ type FleetTime struct {
 	Capacity, NotObserved int64
 }
 
-// Reconcile accounts for the fleet's GPUs over a span.
-func (a *Accounts) Reconcile(ctx context.Context, span ledger.Span, now time.Time) (FleetTime, error) {
-	var t FleetTime
-	span = span.Cut(ledger.Span{To: now.UnixMilli()})
-	err := a.meter.Read(ctx, []int64{span.From, span.To}, a.records(ctx, now.UnixMilli()), meter.Reader{GPUs: t.Merge})
+// Reconcile accounts for the fleet's GPUs in each of some consecutive steps.
+func (a *Accounts) Reconcile(ctx context.Context, edges []int64, now time.Time) ([]FleetTime, error) {
+	steps, nodes := make([]FleetTime, len(edges)-1), a.gpuHistories()
+	for i := range steps {
+		t, span := &steps[i], ledger.Span{From: edges[i], To: min(edges[i+1], now.UnixMilli())}
+		if err := a.meter.Read(ctx, []int64{span.From, span.To}, a.records(ctx, now.UnixMilli()), meter.Reader{GPUs: t.Merge}); err != nil {
+			return nil, err
+		}
+		var out int64
+		for _, n := range nodes {
+			all, whileOut := capacity(n.counts, n.records, span.Cut(ledger.Span{To: n.until}))
+			t.Capacity, out = resource.Sum(t.Capacity, all), resource.Sum(out, whileOut)
+		}
+		t.Unavailable += max(out-t.WhileOut, 0)
+		accounted := t.Busy + t.HeldIdle + t.Free + t.Unavailable
+		t.Capacity = max(t.Capacity, accounted) // A late snapshot can show a GPU before the count did.
+		t.NotObserved = t.Capacity - accounted
+	}
+	return steps, nil
+}
 
+// gpuHistory is what a node's agent and its scheduler have said of its GPUs.
+type gpuHistory struct {
+	counts  []fleet.GPUCount
+	records []*record.Node
+	until   int64
+}
+
+func (a *Accounts) gpuHistories() (nodes []gpuHistory) {
 	machines := a.fleet.Machines()
 	a.mu.RLock()
 	defer a.mu.RUnlock()
-	var out int64
 	joined := map[*host]bool{}
 	add := func(name string, counts []fleet.GPUCount, hosts []*host) {
-		var records []*record.Node
+		n := gpuHistory{counts: counts, until: a.until(name)}
 		for _, h := range hosts {
-			joined[h], records = true, append(records, h.history()...)
+			joined[h], n.records = true, append(n.records, h.history()...)
 		}
-		slices.SortStableFunc(records, func(x, y *record.Node) int { return x.Updated.Compare(y.Updated) })
-		all, whileOut := capacity(counts, records, span.Cut(ledger.Span{To: a.until(name)}))
-		t.Capacity, out = resource.Sum(t.Capacity, all), resource.Sum(out, whileOut)
+		slices.SortStableFunc(n.records, func(x, y *record.Node) int { return x.Updated.Compare(y.Updated) })
+		nodes = append(nodes, n)
 	}
 	for _, m := range machines {
 		add(m.Name, m.GPUs, a.hostsOf(m.Name, m.Cluster))
@@ -45,11 +66,7 @@ func (a *Accounts) Reconcile(ctx context.Context, span ledger.Span, now time.Tim
 	for _, own := range a.hosts.withoutAgents(joined, func(string) bool { return true }) {
 		add(own[0].name, nil, own)
 	}
-	t.Unavailable += max(out-t.WhileOut, 0)
-	accounted := t.Busy + t.HeldIdle + t.Free + t.Unavailable
-	t.Capacity = max(t.Capacity, accounted) // A late snapshot can show a GPU before the count did.
-	t.NotObserved = t.Capacity - accounted
-	return t, err
+	return nodes
 }
 
 // capacity returns a node's GPU time in a span, by the greater of its agent's

@@ -121,6 +121,12 @@ func (f *fixture) usage(span ledger.Span) map[string]*ledger.Usage {
 	return byUser
 }
 
+func (f *fixture) reconcile(span ledger.Span) accounts.FleetTime {
+	steps, err := f.Reconcile(f.t.Context(), []int64{span.From, span.To}, f.now)
+	require.NoError(f.t, err)
+	return steps[0]
+}
+
 // minutesOf returns a total as minutes of one core or device.
 func minutesOf(t ledger.Totals, d load.Dimension) float64 {
 	return t.Standard[d].Float() / resource.Milli / 60_000

@@ -192,9 +192,7 @@ func TestANodeInTheSettingsCountsOnce(t *testing.T) {
 	assert.Len(t, f.Hosts(f.now, ""), 1)
 	queues := f.queues(ledger.Scope{})
 	assert.Equal(t, []resource.Vector{gpus(7), gpus(2)}, []resource.Vector{queues["root"].Available, queues["root.a"].Limit})
-	hours, err := f.Reconcile(t.Context(), between(0, 60), f.now)
-	require.NoError(t, err)
-	assert.EqualValues(t, 8*resource.Milli*ledger.HourMillis, hours.Capacity)
+	assert.EqualValues(t, 8*resource.Milli*ledger.HourMillis, f.reconcile(between(0, 60)).Capacity)
 }
 
 func TestScatteredRecordsFitTheirTransactions(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fleetload/fleetload/aggregator/ledger"
+	"github.com/fleetload/fleetload/aggregator/parallel"
 	"github.com/fleetload/fleetload/aggregator/store"
 )
 
@@ -56,24 +57,21 @@ func (a *Accounts) RunsOf(ctx context.Context, name string) ([]ledger.Run, error
 	return readRuns(ctx, r, append(ids, name), func(run *ledger.Run) bool { return run.Job == name || run.ID == name })
 }
 
-func readRuns(ctx context.Context, r *store.Reader, ids []string, keep func(*ledger.Run) bool) (all []ledger.Run, err error) {
+func readRuns(ctx context.Context, r *store.Reader, ids []string, keep func(*ledger.Run) bool) ([]ledger.Run, error) {
 	slices.Sort(ids)
-	for _, id := range slices.Compact(ids) {
-		s, err := readStatements(r, store.Allocations.Key(id))
-		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return nil, err
+	ids = slices.Compact(ids)
+	found, errs := make([][]ledger.Run, len(ids)), make([]error, len(ids))
+	parallel.Each(len(ids), func(i int) {
+		var s statements
+		if errs[i] = ctx.Err(); errs[i] == nil {
+			s, errs[i] = readStatements(r, store.Allocations.Key(ids[i]))
 		}
-		runs, err := s.runs(id)
-		if err != nil {
-			return nil, err
+		if errs[i] == nil {
+			found[i], errs[i] = s.runs(ids[i])
+			found[i] = slices.DeleteFunc(found[i], func(run ledger.Run) bool { return !keep(&run) })
 		}
-		for i := range runs {
-			if keep(&runs[i]) {
-				all = append(all, runs[i])
-			}
-		}
-	}
-	return all, nil
+	})
+	return slices.Concat(found...), cmp.Or(errs...)
 }
 
 // Gauge measures runs from what agents saw. It is for one goroutine.

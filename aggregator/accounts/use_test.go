@@ -154,8 +154,7 @@ func TestTheFleetsHoursReconcile(t *testing.T) {
 	f.apply(accounts.Change{Decide: []accounts.Decision{{Kind: accounts.Decommission, Subject: "n1"}}})
 	f.now = minute(1000)
 
-	got, err := f.Reconcile(t.Context(), between(0, 180), f.now)
-	require.NoError(t, err)
+	got := f.reconcile(between(0, 180))
 	inMinutes := func(sums ...int64) []int64 {
 		for i := range sums {
 			sums[i] /= resource.Milli * 60_000

@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 
-	"github.com/fleetload/fleetload/aggregator/accounts"
 	"github.com/fleetload/fleetload/aggregator/auth"
 	"github.com/fleetload/fleetload/aggregator/ledger"
 	"github.com/fleetload/fleetload/shared/resource"
@@ -37,14 +36,16 @@ func (s *Service) fleetUsage(ctx context.Context, in FleetUsageInput) ([]FleetUs
 		return nil, err
 	}
 	edges, err := period.edges(in.Step)
-	var rows []FleetUsage
-	for i := 1; i < len(edges) && err == nil; i++ {
-		var t accounts.FleetTime
-		t, err = s.Accounts.Reconcile(ctx, ledger.Span{From: edges[i-1], To: edges[i]}, s.Now())
-		rows = append(rows, FleetUsage{
-			period.dates(edges[i-1], edges[i]), gpuSeconds(t.Capacity), gpuSeconds(t.Busy), gpuSeconds(t.HeldIdle), gpuSeconds(t.Free),
+	if err != nil {
+		return nil, err
+	}
+	steps, err := s.Accounts.Reconcile(ctx, edges, s.Now())
+	rows := make([]FleetUsage, len(steps))
+	for i, t := range steps {
+		rows[i] = FleetUsage{
+			period.dates(edges[i], edges[i+1]), gpuSeconds(t.Capacity), gpuSeconds(t.Busy), gpuSeconds(t.HeldIdle), gpuSeconds(t.Free),
 			gpuSeconds(t.Unavailable), gpuSeconds(t.NotObserved), gpuSeconds(t.Unallocated),
-		})
+		}
 	}
 	return rows, err
 }

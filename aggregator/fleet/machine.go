@@ -42,12 +42,20 @@ func (f *Fleet) Machines() []Machine {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	machines := make([]Machine, 0, len(f.nodes))
-	for _, n := range f.nodes {
+	for _, n := range f.sorted {
 		if len(n.GPUs) > 0 && n.latest != nil {
-			machines = append(machines, Machine{n.name, n.latest.Labels[ledger.ClusterLabel], GPUModel(n.latest), n.GPUs})
+			machines = append(machines, Machine{n.name, n.cluster, n.gpuModel, n.GPUs})
 		}
 	}
 	return machines
+}
+
+// setLatest keeps what Machines needs of a snapshot at hand, since it is asked of every node at once.
+func (n *node) setLatest(s *snapshot.Snapshot) {
+	if n.latest == nil || n.latest.Inventory != s.Inventory {
+		n.cluster, n.gpuModel = s.Labels[ledger.ClusterLabel], GPUModel(s)
+	}
+	n.previous, n.latest = n.latest, s
 }
 
 // GPUModel returns the model of a node's first GPU.

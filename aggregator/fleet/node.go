@@ -41,11 +41,12 @@ type node struct {
 	// The workloads that have ended and been stored, and the same once the flush under way is done.
 	finished, finishing []ledger.Finished
 
-	latest, previous *snapshot.Snapshot
-	lastDecoded      *snapshot.Snapshot
-	unflushed        bool
-	detail           atomic.Pointer[Detail] // Readers fill it in.
-	version          uint64                 // Rises with each snapshot.
+	latest, previous  *snapshot.Snapshot
+	cluster, gpuModel string // Of latest.
+	lastDecoded       *snapshot.Snapshot
+	unflushed         bool
+	detail            atomic.Pointer[Detail] // Readers fill it in.
+	version           uint64                 // Rises with each snapshot.
 }
 
 func (n *node) run(id uint64) *run {
@@ -91,7 +92,7 @@ func (n *node) observe(s *snapshot.Snapshot, rules ledger.Rules) {
 
 	newest := n.follows(s, n.latest)
 	if newest {
-		n.previous, n.latest = n.latest, s
+		n.setLatest(s)
 	} else if n.follows(s, n.previous) {
 		n.previous = s
 	}

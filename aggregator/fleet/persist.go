@@ -29,9 +29,11 @@ func loadNodes(s *store.Store) (map[string]*node, error) {
 			n.book.Add(a)
 		}
 		if stored.Latest != nil {
-			n.latest, err = snapshot.Decode(stored.Latest, nil)
+			if n.lastDecoded, err = snapshot.Decode(stored.Latest, nil); err == nil {
+				n.setLatest(n.lastDecoded)
+			}
 		}
-		n.lastDecoded, nodes[name] = n.latest, n
+		nodes[name] = n
 		return err
 	})
 }

@@ -13,7 +13,7 @@ import (
 // records reads back whatever was written: names from nodes can be any bytes.
 var records, _ = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: math.MaxInt32}.DecMode()
 
-// Reader reads one moment of the database, from one goroutine. The keys and
+// Reader reads one moment of the database, from one goroutine, except that Get may be called from several. The keys and
 // values that it passes to a function are valid only during that call.
 type Reader struct {
 	txn *badger.Txn

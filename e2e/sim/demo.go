@@ -19,11 +19,19 @@ type Demo struct {
 
 // StartDemo connects nodes with eight GPUs each, whose time begins at start. It takes an admin's token.
 func StartDemo(t token.Token, nodes int, start time.Time) (*Demo, error) {
+	client := api.NewClient(t)
+	made, err := api.CreateToken.Call(context.Background(), client, api.TokenInput{Role: "agent", Note: "simulated nodes"})
+	if err == nil {
+		t, err = token.Parse(made.Token)
+	}
+	if err != nil {
+		return nil, err
+	}
 	fleet, err := Connect(t, Shape{Seed: 1, GPUs: 8, Slots: 1, Interval: time.Minute}, nodes)
 	if err != nil {
 		return nil, err
 	}
-	return &Demo{fleet, NewScheduler(fleet.Nodes, start), api.NewClient(t), start}, nil
+	return &Demo{fleet, NewScheduler(fleet.Nodes, start), client, start}, nil
 }
 
 // Close disconnects the fleet and the scheduler.
