@@ -111,7 +111,7 @@ func (f *fixture) queues(scope ledger.Scope) map[string]*ledger.Queue {
 // usage returns each user's usage in a span.
 func (f *fixture) usage(span ledger.Span) map[string]*ledger.Usage {
 	groups, err := accounts.Sum(f.t.Context(), f.Accounts, accounts.Query[string]{
-		Edges: []int64{span.From, span.To}, Now: f.now, Group: func(a *ledger.Account) (string, bool) { return a.User, true },
+		Edges: []int64{span.From, span.To}, Now: f.now, NeedsPending: true, Group: func(a *ledger.Account) (string, bool) { return a.User, true },
 	})
 	require.NoError(f.t, err)
 	byUser := map[string]*ledger.Usage{}

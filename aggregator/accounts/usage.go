@@ -20,6 +20,8 @@ type Query[K comparable] struct {
 	Group func(*ledger.Account) (K, bool)
 	// NeedsModels gives an account with no GPU model that of its first node, which is slower.
 	NeedsModels bool
+	// NeedsPending fills in Usage.Pending.
+	NeedsPending bool
 }
 
 // Steps is a group's usage in each step, with nil where it has none.
@@ -196,6 +198,9 @@ func (a *adder[K]) post(p *posting, confirmed int64) {
 			continue
 		}
 		u := steps.at(step)
+		if a.NeedsPending {
+			u.PostPending(e, period, confirmed, p.sign)
+		}
 		if u.Post(e, period, confirmed, p.sign); e.MeanUse.Known != 0 {
 			u.PostMeanUse(e, period.Cut(ledger.Span{To: a.watchedFrom(p)}), p.sign)
 		}

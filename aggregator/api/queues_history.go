@@ -37,7 +37,7 @@ func (s *Service) queueHistory(ctx context.Context, in QueueHistoryInput) ([]Que
 	if err != nil {
 		return nil, err
 	}
-	own, err := accounts.Sum(ctx, s.Accounts, accounts.Query[string]{Edges: edges, Now: s.Now(), Group: func(a *ledger.Account) (string, bool) { return a.Queue, chosen(a) }})
+	own, err := accounts.Sum(ctx, s.Accounts, accounts.Query[string]{Edges: edges, Now: s.Now(), NeedsPending: true, Group: func(a *ledger.Account) (string, bool) { return a.Queue, chosen(a) }})
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/fleetload/fleetload/aggregator/auth"
 	"github.com/fleetload/fleetload/aggregator/ledger"
 	"github.com/fleetload/fleetload/aggregator/load"
+	"github.com/fleetload/fleetload/aggregator/parallel"
 	"github.com/fleetload/fleetload/shared/record"
 	"github.com/fleetload/fleetload/shared/resource"
 )
@@ -146,18 +147,18 @@ func (s *Service) usage(ctx context.Context, in UsageInput) ([]Usage, error) {
 		return nil, err
 	}
 
-	rows := []Usage{}
 	charges, shown := s.charges(groups, pieces, steps, period.zone)
-	for _, c := range charges {
-		row := s.usageRow(c, shown)
+	rows := make([]Usage, len(charges))
+	parallel.Each(len(rows), func(n int) {
+		c, row := charges[n], &rows[n]
+		*row = s.usageRow(c, shown)
 		row.Dates = period.dates(steps[c.step], steps[c.step+1])
 		for i, name := range row.Names() {
 			if by[i] {
 				*name = &c.names[i]
 			}
 		}
-		rows = append(rows, row)
-	}
+	})
 	return rows, nil
 }
 

@@ -30,12 +30,18 @@ func (u *Usage) Post(e *Entry, period Span, confirmed, sign int64) {
 		u.Provisional.Add(&e.Resources, sign*unsure)
 	}
 	if waited := e.Waited().Cut(sure).Len(); waited > 0 && !e.Is(Reserved) {
-		u.Pending.Add(&e.Resources, sign*waited)
 		u.WaitingMillis += sign * waited
 	}
 	if e.Is(First) && period.Has(e.From) {
 		u.Started += sign
 		u.StartedWait += sign * (e.EarlierWait + e.Waited().Len())
+	}
+}
+
+// PostPending adds what an entry waited for within a period.
+func (u *Usage) PostPending(e *Entry, period Span, confirmed, sign int64) {
+	if !e.Is(Reserved) {
+		u.Pending.Add(&e.Resources, sign*e.Waited().Cut(Span{period.From, min(period.To, confirmed)}).Len())
 	}
 }
 

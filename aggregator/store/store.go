@@ -96,9 +96,9 @@ func openBadger(dir string, log zerolog.Logger) (*badger.DB, error) {
 		WithCompression(options.None).
 		WithBlockCacheSize(0).
 		// Badger builds up to eight tables at once, each in a buffer of twice the
-		// table size. It triples if a memtable outgrows it, or values outgrow blocks.
+		// table size. It triples when a memtable or large values outgrow it, and is kept.
 		WithMemTableSize(40 << 20).
-		WithBaseTableSize(32 << 20).
+		WithBaseTableSize(16 << 20).
 		WithBlockSize(16 << 10).
 		WithNumMemtables(2).
 		WithNumCompactors(2).

@@ -88,7 +88,7 @@ func BenchmarkUsage(b *testing.B) {
 			"(SELECT *, min(ended, %[2]d) - max(started, %[1]d) AS held FROM jobs WHERE ended > %[1]d AND started < %[2]d) GROUP BY queue, user", from, to)
 		in := api.UsageInput{By: []string{"queue", "user"}, Period: api.Period{From: time.Unix(from, 0).Format(time.RFC3339), To: time.Unix(to, 0).Format(time.RFC3339)}}
 		var theirs string
-		times := medianOf(5, func() { theirs = sqlite(query) }, func() {
+		times := medianOf(map[string]int{"month": 15, "year": 3}[name], func() { theirs = sqlite(query) }, func() {
 			_, err := api.GetUsage.CallJSON(b.Context(), client, in)
 			require.NoError(b, err)
 		})
