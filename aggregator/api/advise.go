@@ -17,8 +17,6 @@ var (
 	GetAdviceHistory = Operation[AdviseInput, advisor.Past]{Name: "advise/history", Role: auth.Reader, Run: (*Service).adviceHistory}
 )
 
-var adviseOperations = []operation{Advise, GetAdviceHistory}
-
 // AdviseInput names a pool. Advice is for all if it names none.
 type AdviseInput struct {
 	Pool   string `json:"pool,omitempty"`

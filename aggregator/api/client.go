@@ -57,7 +57,7 @@ func (op Operation[In, Out]) CallJSON(ctx context.Context, c *Client, in In) (da
 	if err != nil {
 		return nil, err
 	}
-	body, err := c.do(ctx, op.erased().method(), pathPrefix+op.Name+"?"+query.Encode(), data)
+	body, err := c.do(ctx, op.serve("").method(), pathPrefix+op.Name+"?"+query.Encode(), data)
 	if err != nil {
 		return nil, err
 	}

@@ -19,8 +19,6 @@ var (
 	ExcludeRun    = Operation[ExcludeInput, PipelineRun]{Name: "estimate/exclude", Role: auth.Admin, Changes: true, Run: (*Service).excludeRun}
 )
 
-var estimateOperations = []operation{ListPipelines, GetEstimate, ListRuns, ExcludeRun}
-
 // Evidence chooses the runs that estimates come from. With no period they are the newest.
 type Evidence struct {
 	Period

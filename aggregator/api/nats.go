@@ -89,7 +89,7 @@ func (r *responder) run(ctx context.Context) error {
 		err = errors.Join(err, service.AddEndpoint(strings.ReplaceAll(e.name, "/", "-"),
 			r.handler(func(request micro.Request) (page, error) { return r.call(ctx, e, request.Data()) }),
 			micro.WithEndpointSubject(subject.Operation(e.name)),
-			micro.WithEndpointMetadata(map[string]string{"role": string(e.role), "summary": summaries[e.name]})))
+			micro.WithEndpointMetadata(map[string]string{"role": string(e.role), "summary": e.summary})))
 	}
 	err = errors.Join(err, service.AddEndpoint("page",
 		r.handler(func(request micro.Request) (page, error) {

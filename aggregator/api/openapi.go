@@ -23,7 +23,7 @@ func openAPI() ([]byte, error) {
 	failure := object{"description": "A failure, with its cause and remedy.", "content": asJSON(results.refer(reflect.TypeFor[Error]()))}
 	describe := func(e endpoint, content object) object {
 		return object{
-			"operationId": strings.ReplaceAll(e.name, "/", "_"), "summary": summaries[e.name],
+			"operationId": strings.ReplaceAll(e.name, "/", "_"), "summary": e.summary,
 			"security":  []object{{"token": []string{string(e.role)}}},
 			"responses": object{"200": object{"description": "The result.", "content": content}, "default": failure},
 		}
@@ -38,7 +38,7 @@ func openAPI() ([]byte, error) {
 		}
 		paths[pathPrefix+e.name] = object{strings.ToLower(e.method()): op}
 	}
-	paths[backupPath] = object{"get": describe(endpoint{name: "backup", role: auth.Admin}, object{"application/octet-stream": object{}})}
+	paths[backupPath] = object{"get": describe(endpoint{name: "backup", summary: "A backup of the aggregator", role: auth.Admin}, object{"application/octet-stream": object{}})}
 	if err := errors.Join(in.err, results.err); err != nil {
 		return nil, err
 	}
@@ -87,44 +87,4 @@ func (c components) refer(t reflect.Type) *jsonschema.Schema {
 	}
 	c.named[name] = c.describe(t)
 	return &jsonschema.Schema{Ref: "#/components/schemas/" + name}
-}
-
-// summaries say in a line what each operation does.
-var summaries = map[string]string{
-	"status":           "The fleet at a glance",
-	"nodes":            "Each node's load, capacity and allocations",
-	"gpus":             "Each GPU's use and holders",
-	"history":          "The load of nodes, or of one part of a node, over time",
-	"peak":             "The peak load of a set of nodes",
-	"decommission":     "Take a node out of the fleet, or put it back",
-	"jobs":             "Jobs, with what they asked for and used",
-	"queues":           "The queue tree now",
-	"queues/history":   "A queue's allocated, pending and used resources over time",
-	"usage":            "Resource-time allocated and used, by group",
-	"usage/fleet":      "Where the fleet's GPU time went",
-	"idle":             "The stretches in which a held GPU was idle",
-	"records":          "Store allocation, queue, node and poll records",
-	"records/resume":   "What the ledger knows of a source",
-	"import/part":      "Store one part of a file that `fleetload import` has read",
-	"import/list":      "The imported files",
-	"import/undo":      "Take an import out of the ledger",
-	"token/list":       "The tokens, without their secrets",
-	"token/create":     "Make a token",
-	"token/rotate":     "Make a token's successor",
-	"token/revoke":     "Revoke a token and close its connections",
-	"flush":            "Write what has been received to disk",
-	"advise":           "How large each pool should be",
-	"advise/history":   "A pool's past advice and changes",
-	"place":            "Choose nodes for a service, and record nothing",
-	"place/apply":      "Choose nodes for a service, and reserve them",
-	"retire":           "Flag a node for placements to leave, or unflag it",
-	"retire/list":      "The nodes that are flagged to retire",
-	"pipelines":        "The recurring pipelines",
-	"estimate":         "What a pipeline's next run should reserve",
-	"estimate/runs":    "The runs behind an estimate",
-	"estimate/exclude": "Leave a run out of estimates, or put it back",
-	"grid":             "Nodes and their GPUs, in the compact form that the page draws",
-	"grid/history":     "Recent use of the GPUs in the grid",
-	"schemas":          "The JSON Schemas of every NATS subject",
-	"backup":           "A backup of the aggregator",
 }

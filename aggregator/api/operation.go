@@ -12,7 +12,6 @@ import (
 	"io"
 	"net/http"
 	"reflect"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -86,12 +85,10 @@ var (
 	Flush       = Operation[FlushInput, Storage]{Name: "flush", Role: auth.Admin, Changes: true, Run: (*Service).flush}
 )
 
-// operation is an Operation of any types.
-type operation interface{ erased() endpoint }
-
 // endpoint is an operation as the outlets see it.
 type endpoint struct {
 	name     string
+	summary  string
 	role     auth.Role
 	changes  bool
 	maxBytes int64
@@ -102,9 +99,9 @@ type endpoint struct {
 
 const usualMaxBytes = 64 << 10
 
-func (op Operation[In, Out]) erased() endpoint {
+func (op Operation[In, Out]) serve(summary string) endpoint {
 	return endpoint{
-		name: op.Name, role: op.Role, changes: op.Changes, maxBytes: cmp.Or(op.MaxBytes, usualMaxBytes),
+		name: op.Name, summary: summary, role: op.Role, changes: op.Changes, maxBytes: cmp.Or(op.MaxBytes, usualMaxBytes),
 		in: reflect.TypeFor[In](), out: reflect.TypeFor[Out](),
 		call: func(ctx context.Context, s *Service, decode func(any) error) ([][]byte, error) {
 			var in In
@@ -118,15 +115,6 @@ func (op Operation[In, Out]) erased() endpoint {
 			return encode(out)
 		},
 	}
-}
-
-// endpoints lists every operation, and last the one that describes them.
-func endpoints() []endpoint {
-	var all []endpoint
-	for _, op := range operations {
-		all = append(all, op.erased())
-	}
-	return append(all, Operation[None, Schemas]{Name: "schemas", Role: auth.Reader, Run: (*Service).schemas}.erased())
 }
 
 // decodeJSON reads an endpoint's input, which may be empty.
@@ -146,13 +134,6 @@ func (e endpoint) decodeJSON(body io.Reader, in any) error {
 		return err
 	}
 }
-
-var operations = slices.Concat([]operation{
-	GetStatus, ListNodes, ListGPUs, GetHistory, GetPeak, Decommission,
-	ListJobs, ListQueues, GetQueueHistory, GetUsage, GetFleetUsage, ListIdle,
-	SendRecords, ResumeSource, ImportPart, ListImports, UndoImport,
-	ListTokens, CreateToken, RotateToken, RevokeToken, Flush,
-}, adviseOperations, placeOperations, estimateOperations, pageOperations)
 
 // Error is a failure that the caller can mend.
 type Error struct {

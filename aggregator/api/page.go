@@ -17,8 +17,6 @@ var (
 	GetGridHistory = Operation[GridHistoryInput, GridHistory]{Name: "grid/history", Role: auth.Reader, Run: (*Service).gridHistory}
 )
 
-var pageOperations = []operation{GetGrid, GetGridHistory}
-
 // GPUState is what a GPU is doing now.
 type GPUState string
 

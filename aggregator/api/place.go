@@ -23,8 +23,6 @@ var (
 	ListFlagged    = Operation[None, []Flagged]{Name: "retire/list", Role: auth.Reader, Run: (*Service).flagged}
 )
 
-var placeOperations = []operation{Place, ApplyPlacement, FlagToRetire, ListFlagged}
-
 // PlaceInput states the whole of what a placement should be. See placement.Request.
 type PlaceInput struct {
 	Name string `json:"name"`

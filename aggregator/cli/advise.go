@@ -16,7 +16,7 @@ import (
 	"github.com/fleetload/fleetload/shared/resource"
 )
 
-func adviseCommands() []*cobra.Command {
+func adviseCommand() *cobra.Command {
 	var in api.AdviseInput
 	cmd := &cobra.Command{
 		Use:     "advise [POOL]",
@@ -27,7 +27,7 @@ func adviseCommands() []*cobra.Command {
 	config := cmd.Flags().String("config", "", "with --samples, the YAML `FILE` that has the flavors and pools")
 	samples := cmd.Flags().String("samples", "", "advise on a CSV `FILE` with the header time,node,cpu,memory,disk,gpu,gpu_memory, and ask no aggregator")
 	cmd.AddCommand(adviceHistoryCommand())
-	return []*cobra.Command{watchable(prints(cmd, func(cmd *cobra.Command) ([]sizing.Advice, error) {
+	return watchable(prints(cmd, func(cmd *cobra.Command) ([]sizing.Advice, error) {
 		switch {
 		case *config != "" && *samples != "":
 			return adviseOnFile(in.Pool, *config, *samples)
@@ -41,7 +41,7 @@ func adviseCommands() []*cobra.Command {
 			return nil, err
 		}
 		return api.Advise.Call(cmd.Context(), client, in)
-	}, describeAdvice))}
+	}, describeAdvice))
 }
 
 func adviseOnFile(name, config, samples string) ([]sizing.Advice, error) {

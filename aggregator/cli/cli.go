@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -33,10 +32,10 @@ func Command() *cobra.Command {
 	root.AddCommand(
 		serveCommand(), tokenCommand(),
 		statusCommand(), nodesCommand(), gpusCommand(), jobsCommand(), queuesCommand(), historyCommand(), peakCommand(),
-		usageCommand(), idleCommand(), importCommand(), decommissionCommand(),
+		usageCommand(), idleCommand(), importCommand(), sourceCommand(), decommissionCommand(),
+		adviseCommand(), placeCommand(), retireCommand(), estimateCommand(),
 		flushCommand(), backupCommand(), restoreCommand(),
 	)
-	root.AddCommand(slices.Concat(sourceCommands(), adviseCommands(), placeCommands(), estimateCommands())...)
 	addCompletions(root)
 	for _, group := range root.Commands() {
 		for _, sub := range group.Commands() {

@@ -21,7 +21,7 @@ type estimateFlags struct {
 	limit                      int
 }
 
-func estimateCommands() []*cobra.Command {
+func estimateCommand() *cobra.Command {
 	var f estimateFlags
 	cmd := &cobra.Command{
 		Use:   "estimate [PIPELINE]",
@@ -57,7 +57,7 @@ func estimateCommands() []*cobra.Command {
 	}, func(any) sheet { return described })
 	cmd.MarkFlagsMutuallyExclusive("runs", "as", "list-runs", "exclude", "include")
 	cmd.MarkFlagsMutuallyExclusive("as", "format")
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 func (f *estimateFlags) result(cmd *cobra.Command) (any, sheet, error) {

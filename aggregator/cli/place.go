@@ -12,8 +12,6 @@ import (
 	"github.com/fleetload/fleetload/shared/resource"
 )
 
-func placeCommands() []*cobra.Command { return []*cobra.Command{placeCommand(), retireCommand()} }
-
 func placeCommand() *cobra.Command {
 	var in api.PlaceInput
 	var out api.Placement

@@ -21,7 +21,7 @@ import (
 	"github.com/fleetload/fleetload/shared/token"
 )
 
-func sourceCommands() []*cobra.Command {
+func sourceCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "source",
 		Short: "Follow a scheduler, and tell the aggregator what it grants",
@@ -31,14 +31,14 @@ func sourceCommands() []*cobra.Command {
 		},
 	}
 	cmd.AddCommand(
-		sourceCommand("slurm", "Follow Slurm, through its commands on this machine", slurm.Flags),
-		sourceCommand("kubernetes", "Follow Kubernetes, through its API server", kubernetes.Flags),
-		sourceCommand("yarn", "Follow YARN, through its ResourceManager", yarn.Flags),
+		schedulerCommand("slurm", "Follow Slurm, through its commands on this machine", slurm.Flags),
+		schedulerCommand("kubernetes", "Follow Kubernetes, through its API server", kubernetes.Flags),
+		schedulerCommand("yarn", "Follow YARN, through its ResourceManager", yarn.Flags),
 	)
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
-func sourceCommand(kind, short string, addFlags func(*pflag.FlagSet) func() (source.Scheduler, error)) *cobra.Command {
+func schedulerCommand(kind, short string, addFlags func(*pflag.FlagSet) func() (source.Scheduler, error)) *cobra.Command {
 	var aggregator remoteLedger
 	s := source.Source{Kind: kind, Ledger: &aggregator, Interval: 30 * time.Second, Backfill: 90 * 24 * time.Hour}
 	cmd := &cobra.Command{
