@@ -41,6 +41,16 @@ func (h *host) history() []*record.Node {
 	return append([]*record.Node{h.configured}, h.records...)
 }
 
+// gpuModel returns the last that its records named.
+func (h *host) gpuModel() string {
+	for _, n := range slices.Backward(h.history()) {
+		if n.GPUModel != "" {
+			return n.GPUModel
+		}
+	}
+	return ""
+}
+
 // directory finds hosts by name. A scheduler often knows a node by the first label
 // of its name alone, so a full name is also listed under that label and a dot.
 type directory map[string][]*host

@@ -18,6 +18,8 @@ func endpoints() []endpoint {
 		GetUsage.serve("Resource-time allocated and used, by group"),
 		GetFleetUsage.serve("Where the fleet's GPU time went"),
 		ListIdle.serve("The stretches in which a held GPU was idle"),
+		SumIdle.serve("Those stretches added up by user, team or queue"),
+		ListUnmatched.serve("The team members and prices in the settings that match nothing"),
 		SendRecords.serve("Store allocation, queue, node and poll records"),
 		ResumeSource.serve("What the ledger knows of a source"),
 		ImportPart.serve("Store one part of a file that `fleetload import` has read"),

@@ -11,8 +11,6 @@ import (
 	"github.com/fleetload/fleetload/aggregator/ledger"
 	"github.com/fleetload/fleetload/shared/program"
 	"github.com/fleetload/fleetload/shared/resource"
-	"github.com/fleetload/fleetload/shared/snapshot"
-	"github.com/fleetload/fleetload/shared/subject"
 )
 
 // IdleInput asks for idle stretches in a period, by default the last day.
@@ -65,7 +63,8 @@ type IdleStretch struct {
 // ListIdle ranks the stretches in which a held GPU was idle.
 var ListIdle = Operation[IdleInput, []IdleStretch]{Name: "idle", Role: auth.Reader, Run: (*Service).idle}
 
-func (s *Service) idle(ctx context.Context, in IdleInput) ([]IdleStretch, error) {
+// idleStretches returns those that the input chooses, in no order.
+func (s *Service) idleStretches(ctx context.Context, in IdleInput) ([]ledger.Stretch, calendar, error) {
 	period, errPeriod := s.calendar(in.orSince("24h"))
 	chosen, errWhose := s.chooser(in.Whose)
 	shortest, err := program.ParseDuration(cmp.Or(in.Min, s.IdleAfter.String()))
@@ -77,18 +76,31 @@ func (s *Service) idle(ctx context.Context, in IdleInput) ([]IdleStretch, error)
 		nodes, err = s.names(Filter{Node: in.Node})
 	}
 	if err = cmp.Or(errPeriod, errWhose, err); err != nil {
-		return nil, err
+		return nil, period, err
 	}
 	stretches, err := s.Accounts.Idle(ctx, period.Span, shortest.Milliseconds(), s.Now(), func(one *ledger.Stretch) bool {
 		return chosen(&one.Account) && (nodes == nil || nodes[0] == one.Node)
 	})
+	return stretches, period, err
+}
+
+func (s *Service) idle(ctx context.Context, in IdleInput) ([]IdleStretch, error) {
+	stretches, period, err := s.idleStretches(ctx, in)
+	if err != nil {
+		return nil, err
+	}
 	slices.SortFunc(stretches, func(a, b ledger.Stretch) int {
 		return cmp.Or(cmp.Compare(b.Held*b.Len(), a.Held*a.Len()), cmp.Compare(a.Node, b.Node), cmp.Compare(a.Index, b.Index), cmp.Compare(a.From, b.From), cmp.Compare(a.ID, b.ID))
 	})
-	if in.Limit > 0 {
-		stretches = stretches[:min(in.Limit, len(stretches))]
+	return s.idleRows(firstOf(stretches, in.Limit), period), nil
+}
+
+// firstOf returns as many rows as a limit allows. Zero is no limit.
+func firstOf[Row any](rows []Row, limit int) []Row {
+	if limit > 0 {
+		return rows[:min(limit, len(rows))]
 	}
-	return s.idleRows(stretches, period), err
+	return rows
 }
 
 // ShortestIdle returns the shortest stretch that an aggregator keeps.
@@ -115,57 +127,4 @@ func (s *Service) idleRows(stretches []ledger.Stretch, period calendar) []IdleSt
 		}
 	}
 	return rows
-}
-
-// AnnounceIdle publishes an event for each stretch as it becomes long enough, until ctx ends.
-// One that was already long when it was first seen, as in a backlog or after a restart, raises none.
-func (s *Service) AnnounceIdle(ctx context.Context) {
-	type key struct {
-		uuid, id string
-		start    time.Time
-	}
-	pace := min(max(s.IdleAfter/5, 100*time.Millisecond), time.Minute)
-	for announced := map[key]bool{}; sleep(ctx, pace); {
-		if !s.Outlet.Watched(subject.Event(subject.GPUIdle)) {
-			continue
-		}
-		// Long enough for a stretch to be seen whole by a look or two, whatever the nodes' interval.
-		window := s.IdleAfter + 2*pace + min(snapshot.MaxInterval, 4*s.IdleAfter)
-		rows, err := s.idle(ctx, IdleInput{Period: Period{Since: window.String()}})
-		quiet, errQuiet := s.unconfirmed()
-		if err = cmp.Or(err, errQuiet); err != nil {
-			if ctx.Err() == nil {
-				s.Outlet.Log.Warn().Err(err).Msg("could not look for idle GPUs")
-			}
-			continue
-		}
-		seen := map[key]bool{}
-		for _, row := range rows {
-			k := key{row.UUID, row.ID, row.Start}
-			if seen[k] = true; row.Ongoing && row.Start.After(row.From) && !announced[k] && !quiet[[2]string{row.Cluster, row.ID}] {
-				s.Outlet.Announce(subject.GPUIdle, row)
-			}
-		}
-		announced = seen
-	}
-}
-
-// unconfirmed returns the cluster and id of each run that nothing vouches for now.
-func (s *Service) unconfirmed() (map[[2]string]bool, error) {
-	runs, err := s.Accounts.Unconfirmed(s.Now())
-	quiet := make(map[[2]string]bool, len(runs))
-	for run := range runs {
-		quiet[[2]string{run.Cluster, run.ID}] = true
-	}
-	return quiet, err
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

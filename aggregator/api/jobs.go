@@ -1,10 +1,8 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -29,9 +27,6 @@ type JobsInput struct {
 
 // ListJobs lists jobs, oldest first.
 var ListJobs = Operation[JobsInput, []Job]{Name: "jobs", Role: auth.Reader, Run: (*Service).jobs}
-
-// A workload that no record claims is found by its name for this long, or within a given period.
-const workloadSearch = 31 * ledger.DayMillis
 
 // jobSearch is one call of `jobs`.
 type jobSearch struct {
@@ -77,7 +72,8 @@ func (s *Service) newJobSearch(in JobsInput) (q *jobSearch, err error) {
 		}
 		q.nodes = map[string]bool{}
 		for _, h := range hosts {
-			for _, name := range append(h.Aliases, h.Name) {
+			q.nodes[h.Name] = true
+			for _, name := range h.Aliases {
 				q.nodes[name] = true
 			}
 		}
@@ -91,27 +87,38 @@ func (s *Service) newJobSearch(in JobsInput) (q *jobSearch, err error) {
 	return q, nil
 }
 
-// workloads returns those of the chosen nodes, and the parts that the same Slurm jobs have on others.
-func (q *jobSearch) workloads(span *ledger.Span) ([]*ledger.Workload, error) {
-	if q.nodes == nil {
-		return q.Fleet.Workloads(span, fleet.Any)
+// workloads returns those that want chooses on the chosen nodes, and the parts that the same Slurm jobs have on others.
+func (q *jobSearch) workloads(span *ledger.Span, want func(fleet.Glimpse) bool) ([]*ledger.Workload, error) {
+	count := 0
+	own, err := q.Fleet.Workloads(span, func(g fleet.Glimpse) bool {
+		if !q.onChosen(g.Node) || !want(g) {
+			return false
+		}
+		count++
+		return count <= accounts.MaxRuns
+	})
+	if count > accounts.MaxRuns {
+		return nil, accounts.ErrTooMany
+	} else if err != nil || q.nodes == nil {
+		return own, err
 	}
-	own, err := q.Fleet.Workloads(span, func(node, _ string) bool { return q.nodes[node] })
 	spread := map[string]bool{}
 	for _, w := range own {
 		if kind, _ := snapshot.SplitWorkloadID(w.Workload); kind == snapshot.Slurm {
 			spread[w.Workload] = true
 		}
 	}
-	if err != nil || len(spread) == 0 {
-		return own, err
+	if len(spread) == 0 {
+		return own, nil
 	}
-	others, err := q.Fleet.Workloads(span, func(node, workload string) bool { return spread[workload] && !q.nodes[node] })
+	others, err := q.Fleet.Workloads(span, func(g fleet.Glimpse) bool { return spread[g.Workload] && !q.nodes[g.Node] })
 	return append(own, others...), err
 }
 
+func (q *jobSearch) onChosen(node string) bool { return q.nodes == nil || q.nodes[node] }
+
 func (q *jobSearch) open(ctx context.Context) ([]*job, error) {
-	workloads, err := q.workloads(nil)
+	workloads, err := q.workloads(nil, fleet.Any)
 	if err != nil {
 		return nil, err
 	}
@@ -145,83 +152,57 @@ func (q *jobSearch) inPeriod(ctx context.Context) ([]*job, error) {
 	}
 }
 
+// during reads the chosen runs, and then no more of the workloads than those need and the input may choose.
 func (q *jobSearch) during(ctx context.Context, span ledger.Span) ([]*job, error) {
-	workloads, err := q.workloads(&span)
+	wanted := func(e *ledger.Entry) bool {
+		return q.chosen(e.Account) && (q.nodes == nil || slices.ContainsFunc(e.Places, func(p ledger.Place) bool { return q.nodes[p.Node] }))
+	}
+	runs, err := q.Accounts.Runs(ctx, span.Widen(ledger.ClaimSlack), q.now, wanted)
 	if err != nil {
 		return nil, err
 	}
-	// A run that is not wanted must still be read if it could claim a workload, which would otherwise be listed as unclaimed.
-	seen := map[string]bool{}
-	for _, w := range workloads {
-		if q.nodes == nil || q.nodes[w.Node] {
-			_, id := snapshot.SplitWorkloadID(w.Workload)
-			seen[w.Workload], seen[id] = true, true
-		}
+	workloads, err := q.workloads(&span, q.mayMatter(runs))
+	if err != nil {
+		return nil, err
 	}
-	runs, err := q.Accounts.Runs(ctx, span.Widen(ledger.ClaimSlack), q.now, func(e *ledger.Entry) bool {
-		onChosen := q.nodes == nil || slices.ContainsFunc(e.Places, func(p ledger.Place) bool { return q.nodes[p.Node] })
-		return onChosen && q.chosen(e.Account) || seen[e.Workload] || seen[e.ID] || seen[e.Job]
-	})
-	return slices.DeleteFunc(q.join(runs, workloads), func(j *job) bool {
+	jobs := q.join(runs, slices.Clone(workloads))
+	// A workload that seems unclaimed may be that of a run which was not chosen.
+	if doubtful := unclaimedNames(jobs); len(doubtful) > 0 && (q.nodes != nil || q.Whose != Whose{}) {
+		runs, err = q.Accounts.Runs(ctx, span.Widen(ledger.ClaimSlack), q.now, func(e *ledger.Entry) bool {
+			return wanted(e) || doubtful[e.Workload] || doubtful[e.ID] || doubtful[e.Job]
+		})
+		jobs = q.join(runs, workloads)
+	}
+	return slices.DeleteFunc(jobs, func(j *job) bool {
 		return len(j.runs) > 0 && !slices.ContainsFunc(j.runs, func(run *ledger.Run) bool { return run.Touches(span) })
 	}), err
 }
 
-// named returns the jobs with a name, in every cluster, with their details.
-func (q *jobSearch) named(ctx context.Context) ([]Job, error) {
-	name := q.Job[strings.IndexByte(q.Job, '/')+1:] // Tables put a workload's kind before its id.
-	runs, err := q.Accounts.RunsOf(ctx, q.Job)
-	if err == nil && len(runs) == 0 {
-		runs, err = q.Accounts.RunsOf(ctx, name)
+// mayMatter chooses the workloads that some runs may claim, or that the input may choose as jobs of their own.
+func (q *jobSearch) mayMatter(runs []ledger.Run) func(fleet.Glimpse) bool {
+	recordsOnly := q.Partition != "" || q.Pipeline != ""
+	if q.User == "" && !recordsOnly {
+		return fleet.Any
 	}
-	period, errPeriod := q.calendar(q.Period)
-	if err = cmp.Or(err, errPeriod); err != nil {
-		return nil, err
+	claimed := make(map[string]bool, len(runs))
+	for i := range runs {
+		_, id := snapshot.SplitWorkloadID(runs[i].Workload)
+		claimed[id], claimed[runs[i].ID], claimed[runs[i].Job] = true, true, true
 	}
-	if !q.Period.given() {
-		period.Span = ledger.Span{From: q.now.UnixMilli() - workloadSearch, To: ledger.Open}
-	} else {
-		runs = slices.DeleteFunc(runs, func(run ledger.Run) bool { return !run.Touches(period.Span) })
+	return func(g fleet.Glimpse) bool {
+		_, id := snapshot.SplitWorkloadID(g.Workload)
+		return claimed[id] || !recordsOnly && g.MayMention(q.User)
 	}
-	workloads, err := q.workloadsOf(runs)
-	if len(runs) == 0 {
-		workloads, err = q.Fleet.Workloads(&period.Span, fleet.Any)
-		workloads = slices.DeleteFunc(workloads, func(w *ledger.Workload) bool { return !isCalled(w, q.Job) })
-	}
-	rows := q.rows(slices.DeleteFunc(q.join(runs, workloads), func(j *job) bool { return len(runs) > 0 && len(j.runs) == 0 }))
-	for i := 0; i < len(rows) && err == nil; i++ {
-		err = q.detail(&rows[i])
-	}
-	if err == nil && len(rows) == 0 {
-		err = notFound("there is no job %q: `fleetload jobs --since 7d` lists recent ones", q.Job)
-	}
-	return rows, err
 }
 
-// workloadsOf returns the workloads that some runs may claim.
-func (q *jobSearch) workloadsOf(runs []ledger.Run) (all []*ledger.Workload, err error) {
-	seen := map[string]bool{}
-	for i := 0; i < len(runs) && err == nil; i++ {
-		var nodes []string
-		for _, node := range runs[i].Nodes {
-			if agent := q.gauge.Agent(node, runs[i].Cluster); agent != "" {
-				nodes = append(nodes, agent)
-			}
-		}
-		var own []*ledger.Workload
-		own, err = q.Fleet.WorkloadsOn(nodes, new(runs[i].Claim()).Workloads())
-		for _, w := range own {
-			if id := w.ID(); !seen[id] {
-				all, seen[id] = append(all, w), true
-			}
+// unclaimedNames returns the names by which a record could claim the jobs that have none.
+func unclaimedNames(jobs []*job) map[string]bool {
+	names := map[string]bool{}
+	for _, j := range jobs {
+		if len(j.runs) == 0 {
+			_, id := snapshot.SplitWorkloadID(j.workloads[0].Workload)
+			names[j.workloads[0].Workload], names[id] = true, true
 		}
 	}
-	return all, err
-}
-
-// isCalled reports whether a workload has a name: its own, its id, or the start of a container's id.
-func isCalled(w *ledger.Workload, name string) bool {
-	_, id := snapshot.SplitWorkloadID(w.Workload)
-	short := path.Base(name)
-	return w.Workload == name || id == name || w.Name == name || len(short) >= ShortID && strings.HasPrefix(id, short)
+	return names
 }

@@ -78,13 +78,13 @@ func (q *jobSearch) wants(j *job) bool {
 	}
 	if len(j.runs) == 0 {
 		return slices.ContainsFunc(j.workloads, func(w *ledger.Workload) bool {
-			return q.chosen(&ledger.Account{Owner: w.Owner()}) && (q.nodes == nil || q.nodes[w.Node])
+			return q.chosen(&ledger.Account{Owner: w.Owner()}) && q.onChosen(w.Node)
 		})
 	}
 	return slices.ContainsFunc(j.runs, func(run *ledger.Run) bool {
 		return slices.ContainsFunc(run.Segments, func(s ledger.Segment) bool {
 			return (q.Period.given() || q.Job != "" || s.To == ledger.Open) && q.chosen(new(ledger.AccountOf(s.Record))) &&
-				(q.nodes == nil || slices.ContainsFunc(s.Record.Nodes, func(node string) bool { return q.nodes[node] }))
+				(q.nodes == nil || slices.ContainsFunc(s.Record.Nodes, q.onChosen))
 		})
 	})
 }

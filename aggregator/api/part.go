@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/fleetload/fleetload/aggregator/fleet"
 	"github.com/fleetload/fleetload/aggregator/history"
 	"github.com/fleetload/fleetload/aggregator/ledger"
 	"github.com/fleetload/fleetload/shared/frame"
@@ -58,7 +59,7 @@ func (s *Service) resolveGPU(ctx context.Context, node, name string) (frame.Key,
 const ShortID = 12
 
 func (s *Service) resolveWorkload(node, name string, span history.Span) (frame.Key, error) {
-	workloads, err := s.Fleet.Workloads(&ledger.Span{From: span.From, To: span.To}, func(on, _ string) bool { return on == node })
+	workloads, err := s.Fleet.Workloads(&ledger.Span{From: span.From, To: span.To}, func(g fleet.Glimpse) bool { return g.Node == node })
 	if err != nil {
 		return frame.Key{}, err
 	}

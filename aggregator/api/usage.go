@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/fleetload/fleetload/aggregator/accounts"
@@ -13,39 +12,8 @@ import (
 	"github.com/fleetload/fleetload/aggregator/ledger"
 	"github.com/fleetload/fleetload/aggregator/load"
 	"github.com/fleetload/fleetload/aggregator/parallel"
-	"github.com/fleetload/fleetload/shared/record"
 	"github.com/fleetload/fleetload/shared/resource"
 )
-
-// Whose chooses allocations by whose they are. The zero value chooses all.
-type Whose struct {
-	Cluster   string `json:"cluster,omitempty"`
-	Queue     string `json:"queue,omitempty"` // With its descendants.
-	User      string `json:"user,omitempty"`
-	Team      string `json:"team,omitempty"`
-	Partition string `json:"partition,omitempty"`
-	Pipeline  string `json:"pipeline,omitempty"`
-}
-
-func (s *Service) chooser(w Whose) (func(*ledger.Account) bool, error) {
-	queue, err := record.QueuePath(cmp.Or(w.Queue, record.RootQueue))
-	if err != nil {
-		return nil, invalid("%v", err)
-	}
-	if teams := s.Teams.Names(); w.Team != "" && !slices.Contains(teams, w.Team) {
-		return nil, notFound("there is no team %.64q: the teams in the aggregator's settings are %q", w.Team, teams)
-	}
-	scope := ledger.Scope{Cluster: w.Cluster, Partition: w.Partition, User: w.User}
-	homes := s.Accounts.Homes()
-	return func(a *ledger.Account) bool {
-		a = homes.Move(a)
-		return scope.Has(a.Owner) && ledger.Under(a.Queue, queue) &&
-			(w.Pipeline == "" || w.Pipeline == a.Pipeline) && (w.Team == "" || w.Team == s.Teams.Of(a.Owner))
-	}, nil
-}
-
-// Groupings are what usage can be grouped by.
-var Groupings = [...]string{"team", "cluster", "queue", "user", "partition", "pipeline"}
 
 // UsageInput asks for hours over a period, by default all that the ledger has.
 type UsageInput struct {
@@ -56,25 +24,11 @@ type UsageInput struct {
 }
 
 // Grouped returns which of Groupings the input asks for.
-func (in UsageInput) Grouped() (by [len(Groupings)]bool, err error) {
-	for name := range strings.SplitSeq(cmp.Or(strings.Join(in.By, ","), "queue"), ",") {
-		i := slices.Index(Groupings[:], strings.ToLower(strings.TrimSpace(name)))
-		if i < 0 {
-			return by, invalid("by: %q is not one of %s", name, strings.Join(Groupings[:], ", "))
-		}
-		by[i] = true
-	}
-	return by, nil
-}
+func (in UsageInput) Grouped() (Grouping, error) { return parseGrouping(in.By, "queue") }
 
-// Usage is a row of `usage`. It has the names that it is grouped by, which are empty for hours that have none.
+// Usage is a row of `usage`.
 type Usage struct {
-	Team      *string `json:"team,omitempty"`
-	Cluster   *string `json:"cluster,omitempty"`
-	Queue     *string `json:"queue,omitempty"`
-	User      *string `json:"user,omitempty"`
-	Partition *string `json:"partition,omitempty"`
-	Pipeline  *string `json:"pipeline,omitempty"`
+	Group
 	Dates
 
 	Allocated   Seconds `json:"allocated_seconds"`
@@ -92,15 +46,8 @@ type Usage struct {
 	Unpriced       Seconds  `json:"unpriced_seconds,omitempty"` // Only with a price list.
 }
 
-// Names returns pointers to the row's names, in the order of Groupings.
-func (u *Usage) Names() [len(Groupings)]**string {
-	return [...]**string{&u.Team, &u.Cluster, &u.Queue, &u.User, &u.Partition, &u.Pipeline}
-}
-
 // GetUsage reports allocated and used hours.
 var GetUsage = Operation[UsageInput, []Usage]{Name: "usage", Role: auth.Reader, Run: (*Service).usage}
-
-type groupNames [len(Groupings)]string
 
 // priced is the hours of one group that have one price.
 type priced struct {
@@ -132,12 +79,7 @@ func (s *Service) usage(ctx context.Context, in UsageInput) ([]Usage, error) {
 	groups, err := accounts.Sum(ctx, s.Accounts, accounts.Query[priced]{
 		Edges: pieces, Now: s.Now(), NeedsModels: s.Prices.ByModel(),
 		Group: func(a *ledger.Account) (key priced, wanted bool) {
-			for i, name := range (groupNames{s.Teams.Of(a.Owner), a.Cluster, a.Queue, a.User, a.Partition, a.Pipeline}) {
-				if by[i] {
-					key.names[i] = name
-				}
-			}
-			if s.Prices.ByModel() {
+			if key.names = s.groupOf(a, by); s.Prices.ByModel() {
 				key.model = a.GPUModel
 			}
 			return key, chosen(a)
@@ -152,12 +94,7 @@ func (s *Service) usage(ctx context.Context, in UsageInput) ([]Usage, error) {
 	parallel.Each(len(rows), func(n int) {
 		c, row := charges[n], &rows[n]
 		*row = s.usageRow(c, shown)
-		row.Dates = period.dates(steps[c.step], steps[c.step+1])
-		for i, name := range row.Names() {
-			if by[i] {
-				*name = &c.names[i]
-			}
-		}
+		row.Group, row.Dates = c.names.shown(by), period.dates(steps[c.step], steps[c.step+1])
 	})
 	return rows, nil
 }

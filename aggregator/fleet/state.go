@@ -1,15 +1,12 @@
 package fleet
 
 import (
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/fleetload/fleetload/aggregator/ledger"
 	"github.com/fleetload/fleetload/aggregator/load"
 	"github.com/fleetload/fleetload/aggregator/parallel"
-	"github.com/fleetload/fleetload/aggregator/store"
 	"github.com/fleetload/fleetload/shared/frame"
 	"github.com/fleetload/fleetload/shared/resource"
 	"github.com/fleetload/fleetload/shared/snapshot"
@@ -96,93 +93,6 @@ func (n *node) describe(silent bool) *Detail {
 	}
 	n.detail.Store(d)
 	return d
-}
-
-// Any is the choice of every workload.
-func Any(string, string) bool { return true }
-
-// Workloads returns, in no order, those that have not ended if span is nil,
-// and otherwise those seen at any time in it. It reads only those that want chooses by node and id.
-func (f *Fleet) Workloads(span *ledger.Span, want func(node, workload string) bool) ([]*ledger.Workload, error) {
-	// Memory is read first: a flush moves workloads from there to the store.
-	var all []*ledger.Workload
-	f.mu.RLock()
-	for _, n := range f.sorted {
-		for a := range n.book.All() {
-			// One that has not ended may still be there until its node is silent, and no longer.
-			if want(n.name, a.Workload) && (a.Ended && span != nil || !a.Ended && (span == nil || a.Last.Time+n.patience() >= span.From)) {
-				all = append(all, new(*a))
-			}
-		}
-	}
-	f.mu.RUnlock()
-	if span == nil {
-		return all, nil
-	}
-	type identity struct {
-		node string
-		ledger.Instance
-	}
-	inMemory := make(map[identity]*ledger.Workload, len(all))
-	for _, w := range all {
-		inMemory[identity{w.Node, w.Instance}] = w
-	}
-	r := f.store.Read()
-	defer r.Close()
-	err := r.Scan(store.Ended.Key(""), endedKey(span.From, ""), func(key, value []byte) error {
-		node, rest, _ := strings.Cut(string(key[len(endedKey(0, "")):]), "/")
-		if !want(node, rest[:strings.LastIndexByte(rest, '/')]) {
-			return nil
-		}
-		a := new(ledger.Workload)
-		if err := store.Decode(value, a); err != nil {
-			return err
-		}
-		if own := inMemory[identity{a.Node, a.Instance}]; own != nil {
-			own.Merge(a)
-		} else if a.Started < span.To {
-			all = append(all, a)
-		}
-		return nil
-	})
-	return slices.DeleteFunc(all, func(a *ledger.Workload) bool {
-		return a.Started >= span.To || a.Ended && a.Last.Time < span.From
-	}), err
-}
-
-// WorkloadsOn returns every workload of some nodes that has one of some ids, which are sorted.
-func (f *Fleet) WorkloadsOn(nodes []string, ids []string) ([]*ledger.Workload, error) {
-	byID := map[string]*ledger.Workload{}
-	f.mu.RLock()
-	for _, name := range nodes {
-		if n := f.nodes[name]; n != nil {
-			for w := range n.book.All() {
-				if _, wanted := slices.BinarySearch(ids, w.Workload); wanted {
-					byID[w.ID()] = new(*w)
-				}
-			}
-		}
-	}
-	f.mu.RUnlock()
-	r := f.store.Read()
-	defer r.Close()
-	add := func(key, _ []byte) error {
-		w, err := storedEnded(r, string(key[1:]))
-		if own := byID[string(key[1:])]; own != nil && err == nil {
-			own.Merge(w)
-		} else if err == nil {
-			byID[w.ID()] = w
-		}
-		return err
-	}
-	for _, name := range nodes {
-		for _, id := range ids {
-			if err := r.Scan(store.EndTimes.Key(name+"/"+id+"/"), nil, add); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return slices.Collect(maps.Values(byID)), nil
 }
 
 // Names returns the sorted names of the nodes that want chooses, seeing only Name and Latest.

@@ -100,6 +100,17 @@ func (prices Prices) Changes(period Span, zone *time.Location) (times []int64) {
 // ByModel reports whether any price depends on the GPU's model.
 func (prices Prices) ByModel() bool { return len(prices) > 0 && prices[0].Model != "" }
 
+// Unmatched has a sentence for each model with a price that is none of some models.
+func (prices Prices) Unmatched(models []string) (sentences []string) {
+	for _, p := range prices {
+		if len(models) > 0 && !slices.ContainsFunc(models, p.covers) {
+			sentences = append(sentences, fmt.Sprintf("The price of %q fits no GPU. The models are: %s.", strings.TrimSpace(p.Model), strings.Join(models, "; ")))
+		}
+	}
+	slices.Sort(sentences)
+	return slices.Compact(sentences)
+}
+
 // Bill is the cost of allocated hours.
 type Bill struct {
 	Cost     float64
