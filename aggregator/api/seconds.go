@@ -3,8 +3,6 @@ package api
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -15,18 +13,9 @@ import (
 // Seconds is time × amount for each resource: core-seconds, byte-seconds, GPU-seconds.
 type Seconds map[resource.Name]Decimal
 
-// MarshalJSON writes what the library would, without its reflection: a report has thousands of these.
+// MarshalJSON implements json.Marshaler.
 func (s Seconds) MarshalJSON() ([]byte, error) {
-	names := slices.AppendSeq(make([]resource.Name, 0, 8), maps.Keys(s))
-	slices.Sort(names)
-	text := append(make([]byte, 0, 96), '{')
-	for i, name := range names {
-		if i > 0 {
-			text = append(text, ',')
-		}
-		text = append(append(append(append(text, '"'), name...), `":`...), cmp.Or(s[name], "null")...)
-	}
-	return append(text, '}'), nil
+	return resource.JSONObject(s, func(_ resource.Name, text []byte, d Decimal) []byte { return append(text, cmp.Or(d, "null")...) }), nil
 }
 
 // Decimal is an exact JSON number, or null if it is empty. Byte-seconds do not fit a float.

@@ -132,21 +132,27 @@ func ParseVector(text string) (Vector, error) {
 	return v, nil
 }
 
-// MarshalJSON writes plain numbers in base units. No name that ParseName takes needs escaping.
+// MarshalJSON writes plain numbers in base units.
 func (v Vector) MarshalJSON() ([]byte, error) {
 	if v == nil {
 		return []byte("null"), nil
 	}
-	text := append(make([]byte, 0, 128), '{')
-	names := slices.AppendSeq(make([]Name, 0, 8), maps.Keys(v))
+	return JSONObject(v, Name.appendAmount), nil
+}
+
+// JSONObject writes a value for each resource, in the order of their names. It spares
+// a long report the library's reflection, as no name that ParseName takes needs escaping.
+func JSONObject[T any](values map[Name]T, appendValue func(Name, []byte, T) []byte) []byte {
+	text := append(make([]byte, 0, 96), '{')
+	names := slices.AppendSeq(make([]Name, 0, 8), maps.Keys(values))
 	slices.Sort(names)
 	for i, name := range names {
 		if i > 0 {
 			text = append(text, ',')
 		}
-		text = name.appendAmount(append(append(append(text, '"'), name...), `":`...), v[name])
+		text = appendValue(name, append(append(append(text, '"'), name...), `":`...), values[name])
 	}
-	return append(text, '}'), nil
+	return append(text, '}')
 }
 
 // UnmarshalJSON reads amounts that are numbers, or strings that Parse takes. A null amount is left out.
