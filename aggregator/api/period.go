@@ -7,6 +7,7 @@ import (
 
 	"github.com/fleetload/fleetload/aggregator/history"
 	"github.com/fleetload/fleetload/aggregator/ledger"
+	"github.com/fleetload/fleetload/aggregator/tabular"
 	"github.com/fleetload/fleetload/shared/program"
 )
 
@@ -140,15 +141,13 @@ func (c calendar) edges(step string) ([]int64, error) {
 	return append(edges, c.To), nil
 }
 
-// ParseTime reads RFC 3339, or a date with or without a time of day in the given zone.
+// ParseTime reads a time as files may write it. One with no offset is in the given zone.
 func ParseTime(text string, zone *time.Location) (time.Time, error) {
-	normal := strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1)
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
-		if t, err := time.ParseInLocation(layout, normal, zone); err == nil {
-			return t, nil
-		}
+	t, err := tabular.ParseTime(text, zone)
+	if err != nil {
+		return t, invalid("%v", err)
 	}
-	return time.Time{}, invalid("%q is not a time: write 2026-03-01, 2026-03-01T14:30 or 2026-03-01T14:30:00Z", text)
+	return t, nil
 }
 
 func utc(unixMilli int64) time.Time { return time.UnixMilli(unixMilli).UTC() }

@@ -46,6 +46,9 @@ func columnFor(name string) column {
 	return column{name: name, resembles: resemblance(name)}
 }
 
+// isLength reports whether a column that is not known, such as elapsed, may say how long a run was.
+func (c column) isLength() bool { return c.resembles == "ended" }
+
 func isStandard(name resource.Name) bool { return slices.Contains(standard, name) }
 
 // sets reports whether one of the columns is the named field or resource.

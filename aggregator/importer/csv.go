@@ -57,6 +57,9 @@ func (f *csvFile) next() (tabular.Row, int, error) {
 func (f *csvFile) decode(d *decoder, row tabular.Row) error {
 	d.numbers, d.draft.Resources = f.table.Numbers, resource.Vector{}
 	for i, c := range f.columns {
+		if c.isLength() {
+			d.elapsed = append(d.elapsed, row.Cells[i])
+		}
 		if c.field == nil {
 			continue
 		}

@@ -17,14 +17,16 @@ import (
 // decoder builds one batch, an allocation at a time.
 type decoder struct {
 	zone    *time.Location
+	horizon time.Time // What is later has yet to happen.
 	numbers tabular.Numbers
 	parser  fastjson.Parser
 	keys    map[string]column    // What each JSON key that has been seen stands for.
 	given   []column             // The keys of the JSON record in hand.
 	amounts map[[2]string]amount // By name and text. They repeat, and an exact fraction is slow to read.
 
-	draft record.Allocation
-	batch record.Batch
+	draft   record.Allocation
+	elapsed []string // The draft's cells that are not read, but may say how long it ran.
+	batch   record.Batch
 }
 
 type amount struct {
@@ -40,7 +42,9 @@ var (
 // finish checks the draft and adds it to the batch.
 func (d *decoder) finish() error {
 	a := &d.draft
-	switch err := cmp.Or(a.Normalize(), checkCustom(a.Resources)); {
+	a.SettleRepeatedHour(longestDuration(d.elapsed))
+	d.elapsed = d.elapsed[:0]
+	switch err := cmp.Or(dropExpected(a, d.horizon), a.Normalize(), checkCustom(a.Resources)); {
 	case err != nil:
 		return err
 	case strings.Contains(a.ID, "E+") && roundedNumber.MatchString(a.ID):
@@ -51,6 +55,26 @@ func (d *decoder) finish() error {
 	d.batch.Allocations = append(d.batch.Allocations, *a)
 	*a = record.Allocation{}
 	return nil
+}
+
+// dropExpected clears the times that a scheduler only expected when the file was made.
+func dropExpected(a *record.Allocation, horizon time.Time) error {
+	state := stateOf(a)
+	if state.Ended() && a.Ended.After(horizon) {
+		return fmt.Errorf("state is %s, but ended (%s) has yet to come: check the time zone", state, a.Ended.Format(time.RFC3339))
+	}
+	if a.Ended.After(horizon) || state != "" && !state.Ended() {
+		a.Ended = time.Time{}
+	}
+	if a.Started.After(horizon) && state == "" && a.Ended.IsZero() {
+		a.Started = time.Time{}
+	}
+	return nil
+}
+
+// stateOf returns the state of a record that is not yet normalised.
+func stateOf(a *record.Allocation) record.State {
+	return record.State(strings.ToLower(string(a.State)))
 }
 
 // parseTime takes the words with which databases and schedulers write no time as none.

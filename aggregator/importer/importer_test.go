@@ -12,6 +12,7 @@ import (
 	"testing"
 	"testing/iotest"
 	"time"
+	_ "time/tzdata"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -86,6 +87,42 @@ func TestFormsOfOneFile(t *testing.T) {
 	assert.Zero(t, mustRead(t, "id,cpu\n"))
 }
 
+func TestTheHourThatRepeats(t *testing.T) {
+	oslo, err := time.LoadLocation("Europe/Oslo")
+	require.NoError(t, err)
+	// Submitted, started, ended and elapsed, and the first three in UTC.
+	for row, want := range map[string]string{
+		"01:00,01:30,02:30,":               "23:00 23:30 00:30",
+		"01:00,01:30,02:30,7200":           "23:00 23:30 01:30",
+		"01:00,02:30,04:00,soon":           "23:00 01:30 03:00",
+		"01:00,02:30,04:00,2h30m":          "23:00 00:30 03:00",
+		"02:05,02:10,02:40,0-01:30:00":     "00:05 00:10 01:40",
+		"02:40,02:50,02:10,":               "00:40 00:50 01:10",
+		"02:50,02:10,02:40,":               "00:50 01:10 01:40",
+		"01:00,02:30+02:00,04:00,01:30:00": "23:00 00:30 03:00",
+	} {
+		c := strings.Split(row, ",")
+		for _, layout := range []string{
+			"id,cpu,submitted,started,ended,Elapsed\n1,1,DAY%s,DAY%s,DAY%s,%s",
+			`{"id": 1, "cpu": 1, "submitted": "DAY%s", "started": "DAY%s", "ended": "DAY%s", "duration": "%s"}`,
+		} {
+			file := fmt.Sprintf(strings.ReplaceAll(layout, "DAY", "2025-10-26 "), c[0], c[1], c[2], c[3])
+			var a record.Allocation
+			require.NoError(t, importer.Read(strings.NewReader(file), oslo, func(b record.Batch) error {
+				a = b.Allocations[0]
+				return nil
+			}))
+			assert.Equal(t, want, a.Submitted.Format("15:04 ")+a.Started.Format("15:04 ")+a.Ended.Format("15:04"), file)
+		}
+	}
+}
+
+func TestExpectedTimesAreNotFacts(t *testing.T) {
+	assert.Equal(t,
+		mustRead(t, "id,cpu,started\n1,1,2026-03-01\n2,1,2026-03-01\n3,1,"),
+		mustRead(t, "id,cpu,state,started,ended\n1,1,,2026-03-01,2199-01-01\n2,1,RUNNING,2026-03-01,2026-03-02\n3,1,,2199-01-01,2199-01-02"))
+}
+
 func TestOtherKinds(t *testing.T) {
 	const file = `[{"kind": "queue", "queue": "a", "limit": {"gpu": 8}, "updated": %[1]s},
 		{"kind": "node", "name": "n1", "capacity": {"memory": "1Ti"}, "updated": %[1]s}, {"kind": "poll", "watermark": %[1]s}]`
@@ -100,6 +137,7 @@ func TestRefusalsNameTheRowAndTheCause(t *testing.T) {
 		`row 3: cpu: "lots" is not an amount`:           "id,cpu\n1,1\n2,lots\n3,\"",
 		`row 2: cpu: "1,234" could be thousands`:        "id;cpu\n1;1,234",
 		`row 2: started: "01/03/2026" could be`:         "id,cpu,started\n1,1,01/03/2026",
+		"row 2: state is failed, but ended (2199":       "id,cpu,state,started,ended\n1,1,FAILED,2026-03-01,2199-01-01",
 		"row 2: id is missing":                          "id,cpu\n,1",
 		"row 2: id 1.23E+11 has been rounded":           "id,cpu\n1.23E+11,1",
 		`row 3: "Total" looks like a row of totals`:     "id,cpu,started\n1,1,2026-03-01\nTotal,1,",

@@ -12,7 +12,6 @@ import (
 	"github.com/valyala/fastjson"
 
 	"github.com/fleetload/fleetload/aggregator/tabular"
-	"github.com/fleetload/fleetload/shared/record"
 	"github.com/fleetload/fleetload/shared/resource"
 )
 
@@ -83,7 +82,7 @@ func (d *decoder) lacks(name string) bool {
 		return false
 	}
 	// Its state may say that it has yet to start or end.
-	state := record.State(strings.ToLower(string(d.draft.State)))
+	state := stateOf(&d.draft)
 	early := name == "started" && state.Waits() || name == "ended" && state != "" && !state.Ended()
 	return !early
 }
@@ -93,6 +92,10 @@ func (d *decoder) setKey(c column, value *fastjson.Value) error {
 		// Nothing is lost with a key that holds nothing.
 		if c.resembles != "" && !slices.Contains([]string{"null", "0", `""`, "false"}, value.String()) {
 			d.given = append(d.given, c)
+		}
+		if c.isLength() {
+			text, _ := scalar(value)
+			d.elapsed = append(d.elapsed, text)
 		}
 		return nil
 	}

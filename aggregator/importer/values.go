@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/fleetload/fleetload/shared/record"
 )
@@ -15,6 +16,19 @@ func parseSeconds(d *decoder, text string) (record.Seconds, error) {
 		return 0, err
 	}
 	return record.ParseSeconds(text)
+}
+
+// longestDuration passes over the texts that are not seconds, or a duration such as 2h30m or 1-02:30:00.
+func longestDuration(texts []string) (longest time.Duration) {
+	for _, text := range texts {
+		if strings.Count(text, ":") == 2 {
+			text = strings.Replace(strings.Replace(strings.Replace(text, "-", "d", 1), ":", "h", 1), ":", "m", 1) + "s"
+		}
+		if length, err := record.ParseSeconds(text); err == nil {
+			longest = max(longest, time.Duration(length))
+		}
+	}
+	return longest
 }
 
 func parseBool(_ *decoder, text string) (bool, error) {

@@ -23,16 +23,16 @@ var (
 	offsetLayouts = []string{"Z07:00", "Z0700", "Z07"}
 )
 
-var errNotTime = errors.New("is not a time: write it as 2026-03-01T10:00:00Z")
+var errNotTime = errors.New("is not a time: write 2026-03-01, 2026-03-01T14:30 or 2026-03-01T14:30:00Z")
 
-// ParseTime reads a Unix time, or a date with or without a time of day and an
-// offset. Without an offset it is in the given zone.
+// ParseTime reads a Unix time, or a date with or without a time of day and an offset. The
+// result has the text's offset, or else the given zone, in whose repeated hour it is the earlier reading.
 func ParseTime(text string, zone *time.Location) (time.Time, error) {
 	t, err := parseTime(strings.TrimSpace(text), zone)
 	if err != nil {
 		return time.Time{}, fmt.Errorf("%.40q %w", text, err)
 	}
-	return t.UTC(), nil
+	return t, nil
 }
 
 func parseTime(text string, zone *time.Location) (time.Time, error) {
@@ -40,7 +40,7 @@ func parseTime(text string, zone *time.Location) (time.Time, error) {
 		return time.Time{}, errNotTime
 	}
 	if len(text) >= len("2006-01-02T15:04:05Z") && text[10] == 'T' {
-		if t, err := time.Parse(time.RFC3339, text); err == nil {
+		if t, err := time.ParseInLocation(time.RFC3339, text, time.UTC); err == nil {
 			return t, nil
 		}
 	}
@@ -57,7 +57,8 @@ func parseTime(text string, zone *time.Location) (time.Time, error) {
 	if err != nil {
 		return day, err
 	} else if clock == "" {
-		return inZone(day, zone)
+		start, _ := inZone(day, zone) // Where clocks skip midnight, the day begins when they do.
+		return start, nil
 	}
 	return withClock(day, clock, zone)
 }
@@ -80,7 +81,7 @@ func unixTime(whole, fraction string) (time.Time, error) {
 		}
 		nanoseconds += int64(part) / perSecond
 	}
-	return time.Unix(count/perSecond, nanoseconds), nil
+	return time.Unix(count/perSecond, nanoseconds).UTC(), nil
 }
 
 func parseDate(text string) (time.Time, error) {
@@ -115,14 +116,18 @@ func withClock(day time.Time, text string, zone *time.Location) (time.Time, erro
 				return time.Time{}, errNotTime
 			}
 			_, seconds := zoned.Zone()
-			day = day.Add(-time.Duration(seconds) * time.Second)
+			zone = time.FixedZone("", seconds)
 		}
 	}
 	clock, ok := parseAny(text, clockLayouts...)
 	if !ok {
 		return time.Time{}, errNotTime
 	}
-	return inZone(day.Add(clock.Sub(time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC))), zone)
+	t, came := inZone(day.Add(clock.Sub(time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC))), zone)
+	if !came {
+		return t, fmt.Errorf("never came in %s, where the clocks went forward: check the time zone", zone)
+	}
+	return t, nil
 }
 
 func parseAny(text string, layouts ...string) (time.Time, bool) {
@@ -134,26 +139,17 @@ func parseAny(text string, layouts ...string) (time.Time, bool) {
 	return time.Time{}, false
 }
 
-// inZone returns the instant at which the zone's clocks showed what wall shows in UTC.
-func inZone(wall time.Time, zone *time.Location) (time.Time, error) {
+// inZone returns the first instant at which the zone's clocks showed what wall shows in UTC, or would have.
+func inZone(wall time.Time, zone *time.Location) (_ time.Time, came bool) {
 	offset := func(at time.Time) time.Duration {
 		_, seconds := at.In(zone).Zone()
 		return time.Duration(seconds) * time.Second
 	}
-	before, after := offset(wall.Add(-24*time.Hour)), offset(wall.Add(24*time.Hour))
-	first, second := wall.Add(-before), wall.Add(-after)
-	if before == after {
-		return first, nil
+	before := offset(wall.Add(-24 * time.Hour))
+	first := wall.Add(-before)
+	after := offset(first)
+	if after != before && offset(wall.Add(-after)) == after {
+		return wall.Add(-after).In(zone), true
 	}
-	switch isFirst, isSecond := offset(first) == before, offset(second) == after; {
-	case isFirst && isSecond:
-		return time.Time{}, fmt.Errorf("came twice in %s, where the clocks went back: add %s or %s to it",
-			zone, first.In(zone).Format("-07:00"), second.In(zone).Format("-07:00"))
-	case isFirst:
-		return first, nil
-	case isSecond:
-		return second, nil
-	default:
-		return time.Time{}, fmt.Errorf("never came in %s, where the clocks went forward: check the time zone", zone)
-	}
+	return first.In(zone), after == before
 }

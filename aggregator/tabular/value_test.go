@@ -41,16 +41,17 @@ func TestTimes(t *testing.T) {
 		"2026-03-03T05:00:00Z":    {"2026-03-03", "03/03/2026", "20260303", "3 March 2026"},
 		"2026-03-08T07:00:00Z":    {"2026-03-08 03:00"},
 		"2026-11-01T04:59:00Z":    {"2026-11-01 00:59"},
+		"2026-11-01T05:30:00Z":    {"2026-11-01 01:30"},
+		"2026-11-01T07:00:00Z":    {"2026-11-01 02:00"},
 	} {
 		for _, text := range spellings {
 			got, err := tabular.ParseTime(text, zone)
 			require.NoError(t, err)
-			assert.Equal(t, want, got.Format(time.RFC3339Nano), text)
+			assert.Equal(t, want, got.UTC().Format(time.RFC3339Nano), text)
 		}
 	}
 	for text, want := range map[string]string{
 		"01/03/2026 10:00":      "could be 1 March or 3 January",
-		"2026-11-01 01:30":      "add -04:00 or -05:00",
 		"2026-03-08 02:30":      "never came in America/New_York",
 		"46102.5":               "format the column",
 		"1.77412E+09":           "no Unix time in full",
@@ -64,15 +65,23 @@ func TestTimes(t *testing.T) {
 	}
 }
 
+func TestADayBeginsEvenWhereMidnightIsSkipped(t *testing.T) {
+	santiago, err := time.LoadLocation("America/Santiago")
+	require.NoError(t, err)
+	got, err := tabular.ParseTime("2025-09-07", santiago)
+	require.NoError(t, err)
+	assert.Equal(t, "2025-09-07T01:00:00-03:00", got.Format(time.RFC3339))
+}
+
 func FuzzTime(f *testing.F) {
 	for _, seed := range []string{"2026-03-21T20:30:00+0100", "3/21/2026 3:30 pm", "1774121400.25"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if got, err := tabular.ParseTime(text, time.UTC); err == nil && got.Year() >= 0 && got.Year() <= 9999 {
-			again, err := tabular.ParseTime(got.Format(time.RFC3339Nano), time.UTC)
+		if got, err := tabular.ParseTime(text, time.UTC); err == nil && got.UTC().Year() >= 0 && got.UTC().Year() <= 9999 {
+			again, err := tabular.ParseTime(got.UTC().Format(time.RFC3339Nano), time.UTC)
 			require.NoError(t, err)
-			assert.Equal(t, got, again)
+			assert.Equal(t, got.UTC(), again)
 		}
 	})
 }

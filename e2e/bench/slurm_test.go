@@ -126,9 +126,9 @@ func (s slurmStandIn) writeJobs(first, count int) {
 		switch tenth := (i - first) * 10 / count; {
 		case tenth == 0:
 			fmt.Fprintf(&queue, "%s^COMPLETED^None^%d^%d^%d^N/A^1:00:00^1-00:00:00^%s^%s^train-%d^\n", who, submitted, started, end, tres, nodes, i)
-			fmt.Fprintf(&ended, "%s^COMPLETED^%d^%d^%d^1-00:00:00^%s^%[5]s^%s^03:10:00^^^train-%d^\n", who, submitted, started, end, tres, nodes, i)
+			fmt.Fprintf(&ended, "%s^COMPLETED^%d^%d^%d^00:00:00^1-00:00:00^%s^%[5]s^%s^03:10:00^^^train-%d^\n", who, submitted, started, end, tres, nodes, i)
 			for _, step := range []string{"batch", "extern"} {
-				fmt.Fprintf(&ended, "%d.%s^%[1]d.%s^^lab^^^COMPLETED^%d^%[3]d^%d^^%s^^%s^01:35:00^123456789^"+
+				fmt.Fprintf(&ended, "%d.%s^%[1]d.%s^^lab^^^COMPLETED^%d^%[3]d^%d^00:00:00^^%s^^%s^01:35:00^123456789^"+
 					"cpu=01:35:00,energy=0,fs/disk=4111,mem=123456789,pages=0,vmem=0^%[2]s^\n", id, step, started, end, tres, nodes)
 			}
 		case tenth < 5:

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"maps"
 	"time"
 
 	"github.com/fleetload/fleetload/shared/resource"
@@ -41,8 +42,13 @@ const (
 	OutOfTime   = "out_of_time"
 )
 
-// PartialPeakLabel marks a record whose PeakUse may be that of only one of its processes.
-const PartialPeakLabel = "fleetload/partial-peak"
+// The labels that qualify a record.
+const (
+	// PartialPeakLabel marks one whose PeakUse may be that of only one of its processes.
+	PartialPeakLabel = "fleetload/partial-peak"
+	// SuspendedLabel gives the seconds for which the run has been suspended in all, whatever earlier records say.
+	SuspendedLabel = "fleetload/suspended-seconds"
+)
 
 // Allocation is the whole state of what a scheduler granted, or was asked for,
 // from Updated until the next record with the same cluster and id. An id that
@@ -61,8 +67,8 @@ type Allocation struct {
 	State  State  `json:"state,omitempty"`
 	Reason string `json:"reason,omitempty"` // Why it waits, or why it ended.
 
-	Resources resource.Vector  `json:"resources"` // The total over its nodes.
-	GPUModel  string           `json:"gpu_model,omitempty"`
+	Resources resource.Vector  `json:"resources"`           // The total over its nodes.
+	GPUModel  string           `json:"gpu_model,omitempty"` // See Models.
 	Nodes     []string         `json:"nodes,omitempty"`
 	PerNode   map[string]Share `json:"per_node,omitempty"` // Nodes that are left out share the rest evenly.
 	Workload  string           `json:"workload,omitempty"` // What agents call it, such as slurm/4711.
@@ -86,6 +92,30 @@ type Allocation struct {
 type Share struct {
 	Resources resource.Vector `json:"resources,omitempty"`
 	Devices   []string        `json:"devices,omitempty"` // Each GPU's UUID, its index, or a device file such as /dev/nvidia0.
+}
+
+// SuspendedFor reads SuspendedLabel. It is zero if that is unknown.
+func (a *Allocation) SuspendedFor() time.Duration {
+	var total Seconds
+	if text := a.Labels[SuspendedLabel]; text != "" {
+		total, _ = ParseSeconds(text)
+	}
+	return time.Duration(total)
+}
+
+// Suspend returns the allocation as it is while suspended: others have its CPUs, and it keeps the rest.
+func (a *Allocation) Suspend() Allocation {
+	withoutCPU := func(v resource.Vector) resource.Vector {
+		v = maps.Clone(v)
+		delete(v, resource.CPU)
+		return v
+	}
+	s := *a
+	s.State, s.Resources, s.PerNode = Suspended, withoutCPU(a.Resources), maps.Clone(a.PerNode)
+	for node, share := range s.PerNode {
+		s.PerNode[node] = Share{withoutCPU(share.Resources), share.Devices}
+	}
+	return s
 }
 
 // On returns what the allocation has on each of its nodes, in the order of Nodes.

@@ -104,8 +104,12 @@ func (b *Batch) AddJSON(data []byte) error {
 	var one struct {
 		Kind string `json:"kind"`
 		Allocation
+		ID   identifier `json:"id"`
+		Job  identifier `json:"job"`
+		User identifier `json:"user"`
 	}
 	err := json.Unmarshal(data, &one)
+	one.Allocation.ID, one.Allocation.Job, one.Allocation.User = string(one.ID), string(one.Job), string(one.User)
 	switch strings.ToLower(one.Kind) {
 	case "", "allocation":
 		if err = cmp.Or(explain(err), one.Normalize()); err == nil {
@@ -121,6 +125,17 @@ func (b *Batch) AddJSON(data []byte) error {
 	default:
 		return fmt.Errorf("kind %.40q is not allocation, queue, node or poll", one.Kind)
 	}
+}
+
+// identifier is a string, or a number as it is written.
+type identifier string
+
+func (id *identifier) UnmarshalJSON(data []byte) error {
+	if c := data[0]; c == '-' || '0' <= c && c <= '9' {
+		*id = identifier(data)
+		return nil
+	}
+	return json.Unmarshal(data, (*string)(id))
 }
 
 func add[T any, P normalizer[T]](records *[]T, data []byte) error {

@@ -92,7 +92,7 @@ func (a *Allocation) normalizeLife() error {
 		return fmt.Errorf("state is %s, but ended is missing", a.State)
 	}
 	if a.Updated.IsZero() {
-		a.Updated = slices.MaxFunc([]time.Time{a.Submitted, a.Started, a.Ended}, time.Time.Compare)
+		a.Updated = a.latest()
 	}
 	if a.State.Ended() && !ended {
 		a.Ended = a.Updated
@@ -107,6 +107,10 @@ func (a *Allocation) normalizeLife() error {
 	default:
 		return nil
 	}
+}
+
+func (a *Allocation) latest() time.Time {
+	return slices.MaxFunc([]time.Time{a.Submitted, a.Started, a.Ended}, time.Time.Compare)
 }
 
 func (a *Allocation) normalizeNodes() (err error) {

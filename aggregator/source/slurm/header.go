@@ -10,7 +10,7 @@ import (
 
 // The command that the messages suggest.
 const goodExport = "`sacct -aDP -S 2026-01-01 -o JobID,JobIDRaw,Cluster,User,Account,Partition,QOS,State," +
-	"Submit,Start,End,Elapsed,Timelimit,AllocTRES,ReqTRES,NodeList,TotalCPU,MaxRSS,TRESUsageInTot,JobName`"
+	"Submit,Start,End,Elapsed,Suspended,Timelimit,AllocTRES,ReqTRES,NodeList,TotalCPU,MaxRSS,TRESUsageInTot,JobName`"
 
 // header is the layout of sacct's lines.
 type header struct {
@@ -54,6 +54,9 @@ func (h *header) check() error {
 	switch {
 	case h.delimiter == " ":
 		return errors.New("the columns are padded with spaces, which cuts long values short: export with -P, as in " + goodExport)
+	case !h.has(jobID): // Nothing in such a row leads from a task's raw id to the one that a source or another export gives it.
+		return errors.New("the header needs JobID beside JobIDRaw, or an array's tasks would count again under their other ids: export with " +
+			goodExport + ", or if this file is all that will be loaded of its jobs, rename the column to JobID")
 	case times < 2:
 		return errors.New("the header needs two of Start, End and Elapsed: export with " + goodExport)
 	case !h.has(allocTRES, reqTRES, allocCPUS, reqCPUS):

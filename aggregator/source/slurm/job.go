@@ -12,15 +12,12 @@ import (
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
 
-// id returns the name that users know a job by, such as 123, 123_4 or 123+1.
-func (r *row) id() string { return cmp.Or(r[jobID], r[jobIDRaw]) }
-
-// allocation translates a job's row. Its ID is the one that users see, since that is in
-// nearly every export, and an array's task has it while it waits. Its Job is the raw id.
+// allocation translates a job's row. Its ID is the one that users see, such as 123, 123_4
+// or 123+1, since an array's task has no other while it waits. Its Job is the raw id.
 func (r *row) allocation(zone *time.Location, shared *memo) (record.Allocation, error) {
 	p := parser{row: r}
 	a := record.Allocation{
-		ID: r.id(), Job: r[jobIDRaw], Cluster: r[cluster], Name: r[jobName], User: cmp.Or(r[user], r[uid]), Queue: queueName(p.text(account)),
+		ID: r[jobID], Job: r[jobIDRaw], Cluster: r[cluster], Name: r[jobName], User: cmp.Or(r[user], r[uid]), Queue: queueName(p.text(account)),
 		TimeLimit: record.Seconds(cmp.Or(p.duration(timelimit), p.units(timelimitRaw, time.Minute))),
 	}
 	a.Partition, _, _ = strings.Cut(r[partition], ",") // A waiting job may name several.

@@ -38,7 +38,7 @@ var queueFields = []struct {
 
 // endedColumns are asked of sacct. Only 26.05 and later know the last.
 var endedColumns = []column{
-	jobID, jobIDRaw, user, account, partition, qos, state, submit, start, end, timelimit,
+	jobID, jobIDRaw, user, account, partition, qos, state, submit, start, end, suspended, timelimit,
 	allocTRES, reqTRES, nodeList, totalCPU, maxRSS, tresUsage, jobName, originalSLUID,
 }
 

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/fleetload/fleetload/shared/record"
-	"github.com/fleetload/fleetload/shared/resource"
 )
 
 // Records order by their time, and Slurm's times are whole seconds. These delays put those of one second in order.
@@ -38,13 +38,15 @@ func (p *parser) life(a *record.Allocation, zone *time.Location) {
 	a.State, a.Reason = o.state, o.reason
 
 	ran := cmp.Or(p.units(elapsedRaw, time.Second), p.duration(elapsed))
-	span := ran + p.duration(suspended)
+	paused := p.duration(suspended)
+	span := ran + paused
 	if p.row[start] == "" && !a.Ended.IsZero() {
 		a.Started = a.Ended.Add(-span)
 	}
 	if p.row[end] == "" && !a.Started.IsZero() && (a.State.Ended() || a.State == "") {
 		a.Ended = a.Started.Add(span)
 	}
+	a.SettleRepeatedHour(span)
 	switch {
 	case a.State.Waits(): // Its times are only expected.
 		a.Started, a.Ended, a.Reason = time.Time{}, time.Time{}, p.text(reason)
@@ -57,48 +59,41 @@ func (p *parser) life(a *record.Allocation, zone *time.Location) {
 	case a.State.Ended() && a.Ended.IsZero(): // The database missed its end.
 		a.Ended = a.Started.Add(span)
 	case a.State.Ended() || a.State == "" && !a.Ended.IsZero():
-		a.Started, a.Ended = acrossClockChange(a.Started, a.Ended, span)
+		if a.Ended.Before(a.Started) {
+			a.Ended = a.Started
+		}
+		length := a.Ended.Sub(a.Started)
+		if p.row[suspended] == "" && p.text(elapsed)+p.text(elapsedRaw) != "" {
+			paused = length - ran
+		}
+		if paused <= length { // More is the time of a suspension that the database never saw end.
+			noteSuspension(a, paused)
+		}
 	case a.State == record.Suspended: // Exact for a first suspension, as the time elapsed stands still in one.
 		a.Ended, a.Updated = time.Time{}, a.Started.Add(ran)
 	default:
 		a.Ended, a.Updated = time.Time{}, a.Started.Add(span)
+		noteSuspension(a, paused)
 	}
+}
+
+// noteSuspension states for how long a run was suspended, since the database does not say when.
+func noteSuspension(a *record.Allocation, total time.Duration) {
+	if total >= time.Second {
+		addLabel(a, record.SuspendedLabel, strconv.FormatInt(int64(total/time.Second), 10))
+	}
+}
+
+// addLabel changes a copy of the labels, since jobs share theirs.
+func addLabel(a *record.Allocation, key, value string) {
+	labels := map[string]string{key: value}
+	maps.Copy(labels, a.Labels)
+	a.Labels = labels
 }
 
 // suspension returns the records of a job that is suspended: as it ran, and as it is.
-// Other jobs have its CPUs, and it keeps its memory and GPUs.
 func suspension(a record.Allocation) (before, now record.Allocation) {
-	before, now = a, a
-	before.State, before.Updated = record.Running, a.Started
-	now.Resources, now.Nodes, now.Labels = maps.Clone(a.Resources), slices.Clone(a.Nodes), maps.Clone(a.Labels)
-	delete(now.Resources, resource.CPU)
-	return before, now
-}
-
-// acrossClockChange settles local times from the hour that repeats when clocks go back,
-// by choosing the readings that lie as far apart as the run was long.
-func acrossClockChange(started, ended time.Time, span time.Duration) (time.Time, time.Time) {
-	pairs := [...][2]time.Time{{started, ended}, {started, otherReading(ended)}, {otherReading(started), ended}}
-	for _, pair := range pairs {
-		if span > 0 && pair[1].Sub(pair[0]) == span {
-			return pair[0], pair[1]
-		}
-	}
-	for _, pair := range pairs {
-		if !pair[1].Before(pair[0]) {
-			return pair[0], pair[1]
-		}
-	}
-	return started, started
-}
-
-// otherReading returns the other moment at which local clocks showed the same time, or t if there was none.
-func otherReading(t time.Time) time.Time {
-	_, offset := t.Zone()
-	for _, shift := range [...]time.Duration{-time.Hour, time.Hour} {
-		if _, then := t.Add(shift).Zone(); time.Duration(offset-then)*time.Second == shift {
-			return t.Add(shift)
-		}
-	}
-	return t
+	now = a.Suspend()
+	a.State, a.Updated, a.Nodes = record.Running, a.Started, slices.Clone(a.Nodes)
+	return a, now
 }

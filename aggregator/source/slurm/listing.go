@@ -39,7 +39,7 @@ func (s *scheduler) readRows(ctx context.Context, l *listing, visit func(*row) e
 			}
 			if err != nil {
 				if bad++; bad == 1 {
-					firstFault = fmt.Errorf("job %.40q: %w", r.id(), err)
+					firstFault = fmt.Errorf("job %.40q: %w", r[jobID], err)
 				}
 			}
 		}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/fleetload/fleetload/shared/record"
@@ -44,7 +46,8 @@ func parseNode(line string) (record.Node, error) {
 		return n, err
 	}
 	generic := parseGRES(field(line, "Gres"))
-	n.Capacity, n.GPUModel = configured.total(), generic.model()
+	// A node's models have no counts, which would be taken for those of a job that names no model.
+	n.Capacity, n.GPUModel = configured.total(), strings.Join(slices.Sorted(maps.Keys(generic.models)), ",")
 	if gpus := generic.amounts[resource.GPU]; gpus > 0 {
 		n.Capacity[resource.GPU] = gpus
 	}

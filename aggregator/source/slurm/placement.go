@@ -15,7 +15,7 @@ import (
 // placement is what a run has on each of its nodes. It is empty if that could not be learned.
 type placement struct {
 	shares map[string]record.Share
-	gpus   tres // For a cluster whose accounting leaves them out.
+	gpus   tres
 }
 
 // place says which GPUs each job holds, and how one is divided among its nodes.
@@ -105,9 +105,8 @@ func (s *scheduler) parseDetails(a *record.Allocation, lines []string, divided m
 				share.Devices = devices
 			}
 			p.shares[host] = share
-			p.gpus.amounts.Add(generic.amounts)
+			p.gpus.merge(generic)
 		}
-		p.gpus.models = append(p.gpus.models, generic.models...)
 	}
 	if len(p.shares) != len(a.Nodes) || slices.ContainsFunc(a.Nodes, func(node string) bool { _, ok := p.shares[node]; return !ok }) {
 		return placement{}
@@ -117,7 +116,8 @@ func (s *scheduler) parseDetails(a *record.Allocation, lines []string, divided m
 
 // apply gives a record its shares. Their amounts are used only where they add up to the job's.
 func (p placement) apply(a *record.Allocation) {
-	if a.Resources[resource.GPU] == 0 {
+	// Accounting may leave out the GPUs, or only their types.
+	if held := a.Resources[resource.GPU]; held == 0 || held == p.gpus.amounts[resource.GPU] && len(p.gpus.models) > 1 {
 		addGPUs(a, p.gpus)
 	}
 	if a.PerNode = p.shares; len(p.shares) < 2 {

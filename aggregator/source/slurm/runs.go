@@ -27,7 +27,7 @@ type runs struct {
 	startless       *row // The job's, if it had nodes and yet has no start.
 }
 
-func (r *row) isStep() bool { return strings.Contains(strings.ReplaceAll(r.id(), "...", ""), ".") }
+func (r *row) isStep() bool { return strings.Contains(strings.ReplaceAll(r[jobID], "...", ""), ".") }
 
 // begin starts on a job. The one before must have been finished.
 func (g *runs) begin(r *row) error {
@@ -45,7 +45,7 @@ func (g *runs) begin(r *row) error {
 }
 
 func (g *runs) addStep(r *row) error {
-	if job, _, _ := strings.Cut(r.id(), "."); job != g.job.ID {
+	if job, _, _ := strings.Cut(r[jobID], "."); job != g.job.ID {
 		return nil
 	}
 	// The database can lose the start of a run that is requeued within seconds, but its first step has it.
@@ -78,7 +78,7 @@ func (g *runs) notePeaks(p *parser) {
 	}
 	largest, tasks := p.count(maxRSS), int64(1)
 	if !strings.Contains(p.row[tresUsage], "mem=") {
-		_, step, _ := strings.Cut(p.row.id(), ".")
+		_, step, _ := strings.Cut(p.row[jobID], ".")
 		single := step == "batch" || step == "extern" || g.job.Resources[resource.CPU] <= resource.Milli
 		tasks = max(p.count(nTasks), 1)
 		g.partial = g.partial || largest > 0 && p.count(nTasks) == 0 && !single
@@ -106,9 +106,7 @@ func (g *runs) finish(yield func(record.Allocation) error) error {
 			a.MeanUse = resource.Vector{resource.CPU: int64(math.Round(float64(cpu) / float64(span) * resource.Milli))}
 		}
 		if a.PeakUse = g.peak; g.partial {
-			labels := map[string]string{record.PartialPeakLabel: "true"}
-			maps.Copy(labels, a.Labels) // Jobs share theirs.
-			a.Labels = labels
+			addLabel(&a, record.PartialPeakLabel, "true")
 		}
 	}
 	if a.State == record.Suspended {

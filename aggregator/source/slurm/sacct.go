@@ -51,7 +51,7 @@ func (e *export) add(r *row) error {
 		return err
 	}
 	e.jobLine = e.table.line
-	for _, id := range [...]string{r.id(), cmp.Or(r[jobIDRaw], r[jobID])} {
+	for _, id := range [...]string{r[jobID], cmp.Or(r[jobIDRaw], r[jobID])} {
 		if !jobID.admits(id) {
 			return onLine(e.jobLine, fmt.Errorf("%.40q is not a job id, such as 123 or 123_4", id))
 		}

@@ -74,7 +74,7 @@ func TestOtherFormsOfOneJob(t *testing.T) {
 		"a broken name":      strings.TrimSpace(plain) + "\nrest | of it\n",
 		"a broken comment":   "JobID|Comment|User|Start|End|AllocTRES|JobName\n7|one\n\ntwo|ada|" + times + "|cpu=2,mem=4096|train\n",
 		"zones":              strings.NewReplacer("T10:00:00", " 11:00:00+01:00", "2026-03-01T11:00:00", "1772362800").Replace(plain),
-		"no End":             "JobIDRaw|User|Start|Elapsed|ReqTRES|JobName\n7|ada|2026-03-01T10:00:00|01:00:00|cpu=2,mem=4G,node=1|train\n",
+		"no End":             "JobID|User|Start|Elapsed|ReqTRES|JobName\n7|ada|2026-03-01T10:00:00|01:00:00|cpu=2,mem=4G,node=1|train\n",
 		"no Start":           "JobName|User|End|ElapsedRaw|JobID|NCPUS|ReqMem\ntrain|ada|2026-03-01T11:00:00|3600|7|2|2Gc\n",
 		"memory for a node":  "JobID|User|Start|End|ReqCPUS|NNodes|ReqMem|JobName\n7|ada|" + times + "|2|2|2048Mn|train\n",
 		"more than asked":    "JobID|User|Start|End|AllocCPUS|ReqTRES|JobName\n7|ada|" + times + "|2|cpu=1,mem=4G|train\n",
@@ -109,6 +109,7 @@ func TestMistakesNameTheLineAndTheRemedy(t *testing.T) {
 		strings.Repeat(plainRow, 3): "no header with a JobID column",
 		"JobID    JobName  State\n------- ------- -------\n":                "line 1: the columns are padded with spaces",
 		"JobID|Start|NCPUS\n":                                               "needs two of Start, End and Elapsed",
+		"JobIDRaw|Start|End|NCPUS\n":                                        "needs JobID beside JobIDRaw",
 		"JobID|Start|End\n":                                                 "needs AllocTRES",
 		plain + "8|ada|COMPL":                                               "line 3 has 3 of the header's 7 fields",
 		plain + "8|ada\n" + plainRow:                                        "line 3 has 2 of the header's 7 fields",
@@ -138,9 +139,34 @@ func TestJobsThatHadNotEnded(t *testing.T) {
 `)
 	assert.Equal(t, []string{"1 running", "2 running", "2 suspended", "3_1 pending", "3_5 pending", "3_7 pending", "4_[1,3,5...] pending"}, summaries(jobs))
 	assert.Equal(t, 25*time.Hour, jobs[0].Updated.Sub(jobs[0].Started))
+	assert.Equal(t, time.Hour, jobs[0].SuspendedFor())
 	assert.Nil(t, jobs[0].MeanUse, "only its finished steps are counted so far")
 	assert.Equal(t, 2*time.Hour, jobs[2].Updated.Sub(jobs[2].Started))
 	assert.Equal(t, vector(t, "gpu=1"), jobs[2].Resources)
+}
+
+func TestTimeSuspended(t *testing.T) {
+	for columns, want := range map[[2]string]time.Duration{
+		{"Suspended", "00:20:00"}:       20 * time.Minute,
+		{"Elapsed", "00:45:00"}:         15 * time.Minute,
+		{"ElapsedRaw", "3600"}:          0,
+		{"Suspended", "20513-11:00:00"}: 0,
+		{"User", "ada"}:                 0,
+	} {
+		jobs := read(t, "JobID|NCPUS|Start|End|"+columns[0]+"\n1|1|2026-03-01T10:00:00|2026-03-01T11:00:00|"+columns[1])
+		assert.Equal(t, want, jobs[0].SuspendedFor(), columns)
+	}
+}
+
+func TestMixedModelsAreCounted(t *testing.T) {
+	for text, want := range map[string]string{
+		"gres/gpu=2": "",
+		"gres/gpu=2,gres/gpu:a100=2,gres/gpu:t4=0": "a100",
+		"gres/gpu:t4=1,gres/gpu:a100=2":            "a100=2,t4=1",
+		"gres/gpu=3,gres/gpu:a100=2":               "a100=2,other=1",
+	} {
+		assert.Equal(t, want, read(t, "JobID|Start|Elapsed|AllocTRES\n1|1772362800|01:00|"+text)[0].GPUModel, text)
+	}
 }
 
 func TestUseComesFromTheSteps(t *testing.T) {

@@ -212,10 +212,18 @@ func TestFromRelease2605AJobClaimsItsSLUID(t *testing.T) {
 	assert.Equal(t, "slurm/sCBA9876543210", find(t, b.Allocations, "19", record.Failed).Workload)
 }
 
+func TestTheEndOfARunSaysForHowLongItWasSuspended(t *testing.T) {
+	r := captured(t)
+	r.edit(t, "ended", "1798898478¦00:00:00¦00:05:00", "1798898478¦00:01:30¦00:05:00")
+	jobs := poll(t, r.scheduler()).Allocations
+	assert.Equal(t, 90*time.Second, new(find(t, jobs, "1", record.Failed)).SuspendedFor())
+	assert.Equal(t, map[string]string{"qos": "normal"}, find(t, jobs, "19", record.Failed).Labels)
+}
+
 func TestAResizedJobBeginsARunAfterItsLast(t *testing.T) {
 	r := captured(t)
 	r.replies["queue"] = "9¦9¦bob¦biology¦main¦normal¦RUNNING¦None¦1798899000¦1798899010¦1798899900¦1798899100¦2:00¦15:00¦cpu=1¦n1¦shrunk¦\n"
-	r.replies["ended"] = "9¦9¦bob¦biology¦main¦normal¦RESIZING¦1798899000¦1798899010¦1798899100¦00:15:00¦cpu=2¦cpu=2¦n[1-2]¦00:00:00¦¦¦shrunk¦\n"
+	r.replies["ended"] = "9¦9¦bob¦biology¦main¦normal¦RESIZING¦1798899000¦1798899010¦1798899100¦00:00:00¦00:15:00¦cpu=2¦cpu=2¦n[1-2]¦00:00:00¦¦¦shrunk¦\n"
 	jobs := poll(t, r.scheduler()).Allocations
 	before, after := find(t, jobs, "9", record.Completed), find(t, jobs, "9", record.Running)
 	assert.Equal(t, before.Ended, after.Started)
@@ -224,9 +232,9 @@ func TestAResizedJobBeginsARunAfterItsLast(t *testing.T) {
 
 func TestARunThatWasRequeuedWithinSeconds(t *testing.T) {
 	const (
-		startless = "9¦9¦bob¦biology¦main¦low¦PREEMPTED¦1798899000¦None¦1798899003¦00:05:00¦cpu=1¦cpu=1¦n1¦00:00:00¦¦¦brief¦\n"
-		nameless  = "9¦9¦bob¦biology¦¦¦PREEMPTED¦1798899000¦1798899001¦1798899003¦¦cpu=1¦¦n1¦00:00:00¦¦¦allocation¦\n"
-		step      = "9.batch¦9.batch¦¦biology¦¦¦CANCELLED¦1798899001¦1798899001¦1798899004¦¦cpu=1¦¦n1¦00:01.000¦¦¦batch¦\n"
+		startless = "9¦9¦bob¦biology¦main¦low¦PREEMPTED¦1798899000¦None¦1798899003¦00:00:00¦00:05:00¦cpu=1¦cpu=1¦n1¦00:00:00¦¦¦brief¦\n"
+		nameless  = "9¦9¦bob¦biology¦¦¦PREEMPTED¦1798899000¦1798899001¦1798899003¦00:00:00¦¦cpu=1¦¦n1¦00:00:00¦¦¦allocation¦\n"
+		step      = "9.batch¦9.batch¦¦biology¦¦¦CANCELLED¦1798899001¦1798899001¦1798899004¦00:00:00¦¦cpu=1¦¦n1¦00:01.000¦¦¦batch¦\n"
 	)
 	for _, ended := range []string{startless + step, nameless + step + startless, startless + nameless + step} {
 		r := captured(t)
@@ -242,7 +250,7 @@ func TestARunThatWasRequeuedWithinSeconds(t *testing.T) {
 func TestATaskWhoseStartHasNotReachedTheDatabaseCountsOnce(t *testing.T) {
 	r := captured(t)
 	r.replies["queue"] = "8_1¦9¦bob¦biology¦main¦low¦COMPLETED¦None¦1798899000¦1798899001¦1798899003¦N/A¦0:02¦5:00¦cpu=1¦n1¦brief¦\n"
-	r.replies["ended"] = "9¦9¦bob¦biology¦¦¦COMPLETED¦1798899000¦1798899001¦1798899003¦¦cpu=1¦¦n1¦00:00:00¦¦¦allocation¦\n"
+	r.replies["ended"] = "9¦9¦bob¦biology¦¦¦COMPLETED¦1798899000¦1798899001¦1798899003¦00:00:00¦¦cpu=1¦¦n1¦00:00:00¦¦¦allocation¦\n"
 	assert.Equal(t, []string{"8_1 completed"}, summaries(poll(t, r.scheduler()).Allocations))
 }
 
@@ -266,6 +274,7 @@ func TestAJobOnSeveralNodes(t *testing.T) {
 	for order, want := range map[string][]string{"pci": {"0", "3"}, "files": {"/dev/nvidia0", "/dev/nvidia3"}, "1, 0, 3, 2": {"1", "2"}, "none": nil} {
 		assert.Equal(t, want, wide(details, order, "a100").PerNode["n1"].Devices, order)
 	}
+	assert.Equal(t, "a100=4,t4=1", wide(strings.Replace(details, "a100:1", "t4:1", 1), "pci", "t4").GPUModel)
 	assert.Empty(t, wide(details, "pci", "1g.5gb").PerNode["n3"].Devices, "indexes mean nothing under MIG")
 	assert.Empty(t, wide(details+details, "pci", "a100").PerNode, "another job's name may forge lines")
 	assert.Nil(t, wide(strings.Replace(details, "0,2", "0-7", 1), "pci", "a100").PerNode["n3"].Resources, "the parts must add up")
@@ -299,7 +308,7 @@ func TestNodesOfOtherSites(t *testing.T) {
 	fields := strings.Fields(contents(t, filepath.Join(data, "tools/slurm/slurm-25.11.2/node_detail_gres_multitype.txt")))
 	configured := parseGRES(fields[6])
 	assert.Equal(t, vector(t, "gpu=4"), configured.amounts)
-	assert.Equal(t, "model_a,model_b", configured.model())
+	assert.Equal(t, "model_a=2,model_b=2", configured.model())
 	assert.Equal(t, []string{"2"}, indexes(fields[7]))
 }
 

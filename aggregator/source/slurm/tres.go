@@ -1,11 +1,12 @@
 package slurm
 
 import (
-	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/fleetload/fleetload/shared/record"
 	"github.com/fleetload/fleetload/shared/resource"
 )
 
@@ -15,7 +16,7 @@ const mebibyte = 1 << 20
 type tres struct {
 	amounts resource.Vector
 	typed   resource.Vector // The sum over the types of each generic resource.
-	models  []string        // The types of GPU.
+	models  record.Models   // The GPUs that have a type.
 }
 
 // parseTRES reads a list such as cpu=8,mem=64G,gres/gpu=2,gres/gpu:a100=2.
@@ -58,12 +59,26 @@ func parseGRES(text string) tres {
 		if last := len(parts) - 1; last > 0 && parts[0] != "" && parts[0][0] > '9' { // Old releases give some names as numbers.
 			one := tres{amounts: resource.Vector{}}
 			if one.addGeneric(parts[0], strings.Join(parts[1:last], ":"), parts[last]) == nil {
-				t.amounts.Add(one.total())
-				t.models = append(t.models, one.models...)
+				t.merge(one)
 			}
 		}
 	}
 	return t
+}
+
+// merge adds the resources of another part of a job or a node.
+func (t *tres) merge(other tres) {
+	t.amounts.Add(other.total())
+	for model, amount := range other.models {
+		t.addModel(model, amount)
+	}
+}
+
+func (t *tres) addModel(model string, amount int64) {
+	if t.models == nil {
+		t.models = record.Models{}
+	}
+	t.models[model] = resource.Sum(t.models[model], amount)
 }
 
 func (t *tres) addGeneric(name, model, count string) error {
@@ -71,9 +86,6 @@ func (t *tres) addGeneric(name, model, count string) error {
 	case "gpumem", "gpuutil":
 		return nil
 	case "gpu":
-		if model != "" && count != "0" {
-			t.models = append(t.models, model)
-		}
 		return t.add(resource.GPU, model, count)
 	default:
 		return t.add(customName("gres/"+name), model, count)
@@ -95,6 +107,9 @@ func (t *tres) add(name resource.Name, model, count string) error {
 	default:
 		t.typed[name] = resource.Sum(t.typed[name], amount)
 	}
+	if name == resource.GPU && model != "" && amount > 0 {
+		t.addModel(model, amount)
+	}
 	return err
 }
 
@@ -108,12 +123,22 @@ func (t *tres) total() resource.Vector {
 	return t.amounts
 }
 
-// model names the type of the GPUs, or each if they are mixed.
+// model names the type of the GPUs, or counts each if they are mixed. A cluster may track only some types.
 func (t *tres) model() string {
-	if len(t.models) < 2 {
-		return cmp.Or(t.models...)
+	untyped := t.total()[resource.GPU]
+	for model, amount := range t.models {
+		if untyped -= amount; untyped == 0 && len(t.models) == 1 {
+			return model
+		}
 	}
-	return strings.Join(slices.Compact(slices.Sorted(slices.Values(t.models))), ",")
+	if len(t.models) == 0 {
+		return ""
+	}
+	mix := maps.Clone(t.models)
+	if untyped > 0 {
+		mix["other"] += untyped
+	}
+	return mix.String()
 }
 
 // customName spells a name such as license/ansys@server as a resource's.

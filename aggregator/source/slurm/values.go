@@ -21,19 +21,22 @@ func absent(text string) bool {
 	}
 }
 
-// parseTime reads seconds since 1970, or a date and time. One without a zone is in the given one.
+// parseTime reads seconds since 1970, or a date and time. One without a zone is in the given one, and any other in UTC.
 func parseTime(text string, zone *time.Location) (time.Time, error) {
 	const leastDigits = 9 // Since 1973. Fewer are more likely something else.
 	if absent(text) {
 		return time.Time{}, nil
 	}
 	if seconds, ok := whole(text); ok && len(text) >= leastDigits {
-		return time.Unix(seconds, 0), nil
+		return time.Unix(seconds, 0).UTC(), nil
 	}
 	standard := strings.Replace(text, " ", "T", 1)
-	for _, layout := range [...]string{"2006-01-02T15:04:05", "2006-01-02T15:04:05Z0700", time.RFC3339} {
-		if t, err := time.ParseInLocation(layout, standard, zone); err == nil {
-			return t, nil
+	if t, err := time.ParseInLocation("2006-01-02T15:04:05", standard, zone); err == nil {
+		return t, nil
+	}
+	for _, layout := range [...]string{"2006-01-02T15:04:05Z0700", time.RFC3339} {
+		if t, err := time.Parse(layout, standard); err == nil {
+			return t.UTC(), nil
 		}
 	}
 	return time.Time{}, fmt.Errorf("%.40q is not a time such as 2026-03-01T10:00:00: run sacct with SLURM_TIME_FORMAT=standard", text)
