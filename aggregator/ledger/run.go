@@ -195,6 +195,7 @@ func (r *Run) closed(until int64) Run {
 		ended.State, ended.Ended = record.Preempted, time.UnixMilli(until).UTC()
 		r.Allocation = &ended
 	}
+	r.settleSuspensions()
 	last := Segment{State: record.Pending, Record: r.Allocation}
 	if !r.Started.IsZero() {
 		last.State = record.Running
