@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"regexp"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/fleetload/fleetload/aggregator/load"
+	"github.com/fleetload/fleetload/shared/record"
 	"github.com/fleetload/fleetload/shared/resource"
 )
 
@@ -75,7 +77,7 @@ var migProfile = regexp.MustCompile(` \d+g \d+gb `)
 // covers reports whether a price is for a model. That of a whole device is not that of a slice.
 func (p *Price) covers(model string) bool {
 	own := words(model)
-	// Slurm lists the models of a job that has several, without saying how many of each.
+	// A node with several models lists them, which does not say whose price a job there should pay.
 	return p.Model == "" || strings.Contains(own, p.Model) && !strings.Contains(model, ",") && migProfile.MatchString(own) == migProfile.MatchString(p.Model)
 }
 
@@ -102,6 +104,11 @@ func (prices Prices) ByModel() bool { return len(prices) > 0 && prices[0].Model 
 
 // Unmatched has a sentence for each model with a price that is none of some models.
 func (prices Prices) Unmatched(models []string) (sentences []string) {
+	var apart []string
+	for _, model := range models {
+		apart = slices.AppendSeq(apart, maps.Keys(record.ParseModels(model)))
+	}
+	models = slices.Compact(slices.Sorted(slices.Values(apart)))
 	for _, p := range prices {
 		if len(models) > 0 && !slices.ContainsFunc(models, p.covers) {
 			sentences = append(sentences, fmt.Sprintf("The price of %q fits no GPU. The models are: %s.", strings.TrimSpace(p.Model), strings.Join(models, "; ")))
@@ -118,20 +125,43 @@ type Bill struct {
 	Unpriced Totals // The hours that had none.
 }
 
-// Charge adds hours that were held from a time on, with no change of price.
+// Charge adds hours that were held from a time on, with no change of price. Each model of a mix has its share of the GPUs' hours.
 func (prices Prices) Charge(b *Bill, held *Totals, model string, from int64, zone *time.Location) {
 	for name, sum := range held.All {
-		i := slices.IndexFunc(prices, func(p Price) bool {
-			return p.Resource == name && p.covers(model) && p.start(zone) <= from
-		})
-		switch unit := float64(name.Unit() * HourMillis); {
-		case sum == Wide{}:
-		case i < 0:
-			b.Unpriced.addCustom(name, sum)
-		case name.InBytes():
-			b.Cost, b.Priced = b.Cost+sum.Float()/unit/(1<<30)**prices[i].PerHour, true
-		default:
-			b.Cost, b.Priced = b.Cost+sum.Float()/unit**prices[i].PerHour, true
+		if name != resource.GPU || !strings.Contains(model, "=") {
+			b.add(name, sum, prices.of(name, model, from, zone))
+			continue
 		}
+		mix, gpus, rest := record.ParseModels(model), int64(0), sum.clamp()
+		for _, amount := range mix {
+			gpus += amount
+		}
+		for _, one := range slices.Sorted(maps.Keys(mix)) {
+			part := share(rest, mix[one], gpus)
+			rest, gpus = rest-part, gpus-mix[one]
+			b.add(name, Wide{Low: uint64(part)}, prices.of(name, one, from, zone))
+		}
+	}
+}
+
+// of returns the price that prevails at a time, or nil.
+func (prices Prices) of(name resource.Name, model string, at int64, zone *time.Location) *float64 {
+	for i := range prices {
+		if p := &prices[i]; p.Resource == name && p.covers(model) && p.start(zone) <= at {
+			return p.PerHour
+		}
+	}
+	return nil
+}
+
+func (b *Bill) add(name resource.Name, sum Wide, perHour *float64) {
+	switch unit := float64(name.Unit() * HourMillis); {
+	case sum == Wide{}:
+	case perHour == nil:
+		b.Unpriced.addCustom(name, sum)
+	case name.InBytes():
+		b.Cost, b.Priced = b.Cost+sum.Float()/unit/(1<<30)**perHour, true
+	default:
+		b.Cost, b.Priced = b.Cost+sum.Float()/unit**perHour, true
 	}
 }
