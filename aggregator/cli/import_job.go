@@ -114,6 +114,9 @@ func (j *importJob) read(ctx context.Context, name string) error {
 	if j.sacct && !j.anyGPU {
 		j.result.Notes = append(j.result.Notes, "No job has a GPU. If some had, export AllocTRES, and add gres/gpu to AccountingStorageTRES in slurm.conf.")
 	}
+	if time.Until(j.result.To) > importer.ClockSkew {
+		j.result.Notes = append(j.result.Notes, "Some of its times have yet to come. If the zone was wrong, undo the import and give --timezone.")
+	}
 	if j.unbounded > 0 {
 		j.result.Notes = append(j.result.Notes, fmt.Sprintf(
 			"%d of the allocations are still running, and their hours are provisional until a later record, or one with updated (in sacct, Elapsed), confirms them.", j.unbounded))

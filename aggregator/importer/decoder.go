@@ -44,7 +44,8 @@ func (d *decoder) finish() error {
 	a := &d.draft
 	a.SettleRepeatedHour(longestDuration(d.elapsed))
 	d.elapsed = d.elapsed[:0]
-	switch err := cmp.Or(dropExpected(a, d.horizon), a.Normalize(), checkCustom(a.Resources)); {
+	dropExpected(a, d.horizon)
+	switch err := cmp.Or(a.Normalize(), checkCustom(a.Resources)); {
 	case err != nil:
 		return err
 	case strings.Contains(a.ID, "E+") && roundedNumber.MatchString(a.ID):
@@ -58,18 +59,14 @@ func (d *decoder) finish() error {
 }
 
 // dropExpected clears the times that a scheduler only expected when the file was made.
-func dropExpected(a *record.Allocation, horizon time.Time) error {
+func dropExpected(a *record.Allocation, horizon time.Time) {
 	state := stateOf(a)
-	if state.Ended() && a.Ended.After(horizon) {
-		return fmt.Errorf("state is %s, but ended (%s) has yet to come: check the time zone", state, a.Ended.Format(time.RFC3339))
-	}
-	if a.Ended.After(horizon) || state != "" && !state.Ended() {
+	if state == "" && a.Ended.After(horizon) || state != "" && !state.Ended() {
 		a.Ended = time.Time{}
 	}
-	if a.Started.After(horizon) && state == "" && a.Ended.IsZero() {
+	if state == "" && a.Started.After(horizon) && a.Ended.IsZero() {
 		a.Started = time.Time{}
 	}
-	return nil
 }
 
 // stateOf returns the state of a record that is not yet normalised.

@@ -20,9 +20,10 @@ const (
 	batchRecords = 2048
 	batchBytes   = 1 << 20 // Of text. Long records make short batches.
 	maxDecoders  = 4       // More would only wait for the one goroutine that cuts the file.
-
-	clockSkew = 10 * time.Minute // How far ahead the clock that stamped a file may be.
 )
+
+// ClockSkew is how far ahead the clock that stamped a file may be.
+const ClockSkew = 10 * time.Minute
 
 // format is a kind of file, whose records are of type T once they are cut out of it.
 type format[T any] interface {
@@ -98,7 +99,7 @@ func cut[T any](file format[T]) ([]T, error) {
 }
 
 func decodeAll[T any](file format[T], chunk []T, zone *time.Location) (record.Batch, error) {
-	d := decoder{zone: zone, horizon: time.Now().Add(clockSkew), keys: map[string]column{}, amounts: map[[2]string]amount{}}
+	d := decoder{zone: zone, horizon: time.Now().Add(ClockSkew), keys: map[string]column{}, amounts: map[[2]string]amount{}}
 	d.batch.Allocations = make([]record.Allocation, 0, len(chunk))
 	for _, one := range chunk {
 		if err := file.decode(&d, one); err != nil {
