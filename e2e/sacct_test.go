@@ -103,3 +103,24 @@ func TestSacctTimesAreLocalAndUseComesFromTheSteps(t *testing.T) {
 	usage := harness.Call(a, api.GetUsage, api.UsageInput{})[0]
 	assert.Equal(t, []api.Decimal{"14400", "5400"}, []api.Decimal{usage.Allocated[resource.CPU], usage.Used[resource.CPU]})
 }
+
+func TestAnArraysIDFindsItsTasksAndSuspendedCPUsAreFree(t *testing.T) {
+	t.Parallel()
+	a := harness.Serve(t)
+	cmd := a.Command("import", "--sacct", "-")
+	cmd.Stdin = strings.NewReader(`JobID|JobIDRaw|Start|Elapsed|Suspended|AllocTRES
+101_1|102|2026-03-01T09:00:00|00:10:00|00:50:00|cpu=1,gres/gpu=1
+101_2|101|2026-03-01T09:00:00|00:10:00|00:00:00|cpu=1
+1011|1011|2026-03-01T09:00:00|00:10:00|00:00:00|cpu=1
+`)
+	harness.Output(t, cmd)
+
+	var ids []string
+	for _, job := range harness.Call(a, api.ListJobs, api.JobsInput{Job: "101"}) {
+		require.Len(t, job.Runs, 1)
+		ids = append(ids, job.Runs[0].ID)
+	}
+	assert.ElementsMatch(t, []string{"101_1", "101_2"}, ids)
+	usage := harness.Call(a, api.GetUsage, api.UsageInput{})[0]
+	assert.Equal(t, []api.Decimal{"1800", "3600", "3000"}, []api.Decimal{usage.Allocated[resource.CPU], usage.Allocated[resource.GPU], usage.Suspended[resource.GPU]})
+}

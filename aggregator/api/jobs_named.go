@@ -15,17 +15,23 @@ import (
 // A workload that no record claims is found by its name for this long, or within a given period.
 const workloadSearch = 31 * ledger.DayMillis
 
-// named returns the jobs with a name, in every cluster, with their details.
+// A skyline reads a block for each node and hour, which is too much for every task of a large array.
+const mostDetailed = 16
+
+// named returns the jobs with a name, in every cluster, and the tasks of an array with that name. Unless they are many, they have their details.
 func (q *jobSearch) named(ctx context.Context) ([]Job, error) {
 	name := q.Job[strings.IndexByte(q.Job, '/')+1:] // Tables put a workload's kind before its id.
 	runs, err := q.Accounts.RunsOf(ctx, q.Job)
 	if err == nil && len(runs) == 0 {
 		runs, err = q.Accounts.RunsOf(ctx, name)
 	}
+	tasks, errTasks := q.Accounts.TasksOf(ctx, name)
 	period, errPeriod := q.calendar(q.Period)
-	if err = cmp.Or(err, errPeriod); err != nil {
+	if err = cmp.Or(err, errTasks, errPeriod); err != nil {
 		return nil, err
 	}
+	// Some of the tasks may have the array's own number as their job.
+	runs = append(runs, slices.DeleteFunc(tasks, func(task ledger.Run) bool { return task.Job == name })...)
 	if !q.Period.given() {
 		period.Span = ledger.Span{From: q.now.UnixMilli() - workloadSearch, To: ledger.Open}
 	} else {
@@ -39,7 +45,7 @@ func (q *jobSearch) named(ctx context.Context) ([]Job, error) {
 		workloads = slices.DeleteFunc(workloads, func(w *ledger.Workload) bool { return !isCalled(w, q.Job) })
 	}
 	rows := q.rows(slices.DeleteFunc(q.join(runs, workloads), func(j *job) bool { return len(runs) > 0 && len(j.runs) == 0 }))
-	for i := 0; i < len(rows) && err == nil; i++ {
+	for i := 0; i < len(rows) && len(rows) <= mostDetailed && err == nil; i++ {
 		err = q.detail(&rows[i])
 	}
 	if err == nil && len(rows) == 0 {
