@@ -40,6 +40,7 @@ type importJob struct {
 	unbounded int // Allocations that hold, with no word of until when.
 	spool     *os.File
 	parts     []int64 // The size of each in the spool.
+	encoded   []byte  // The last.
 	hash      hash.Hash
 }
 
@@ -152,13 +153,13 @@ func (j *importJob) add(b *record.Batch) error {
 
 // write adds records to the spool, in halves if they are too many for one part.
 func (j *importJob) write(b record.Batch) error {
-	data := wire.Append(make([]byte, 0, partBytes), &b, wire.Batch)
-	if len(data) > partBytes && b.Len() > 1 {
+	j.encoded = wire.Append(j.encoded[:0], &b, wire.Batch)
+	if len(j.encoded) > partBytes && b.Len() > 1 {
 		first, second := b.Split()
 		return cmp.Or(j.write(first), j.write(second))
 	}
-	j.parts = append(j.parts, int64(len(data)))
-	_, err := io.MultiWriter(j.spool, j.hash).Write(data)
+	j.parts = append(j.parts, int64(len(j.encoded)))
+	_, err := io.MultiWriter(j.spool, j.hash).Write(j.encoded)
 	return err
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -30,9 +31,12 @@ type decoder struct {
 }
 
 type amount struct {
-	name  resource.Name
-	value int64
+	name     resource.Name
+	value    int64
+	doubtful bool // It has no unit, and as bytes it is too little for anything to run in.
 }
+
+const leastBareBytes = 1 << 20
 
 var (
 	roundedNumber = regexp.MustCompile(`^\d([.,]\d+)?E\+\d+$`)
@@ -94,6 +98,9 @@ func (d *decoder) putAmount(v *resource.Vector, name, text string) error {
 		}
 		d.amounts[[2]string{name, text}] = a
 	}
+	if a.doubtful && v == &d.draft.Resources {
+		return fmt.Errorf("%s: %.40s has no unit, and is too little to be bytes: write %[2]sMi or %[2]sGi, or %[2]sB if bytes are meant", a.name, text)
+	}
 	if _, again := (*v)[a.name]; again {
 		return fmt.Errorf("%s is given twice", a.name)
 	} else if *v == nil {
@@ -111,5 +118,7 @@ func (d *decoder) parseAmount(name, text string) (a amount, err error) {
 		return a, fmt.Errorf("%s: %w", a.name, err)
 	}
 	a.value, err = a.name.Parse(text)
+	bare, notBare := strconv.ParseFloat(text, 64)
+	a.doubtful = a.name.InBytes() && notBare == nil && 0 < bare && bare < leastBareBytes
 	return a, err
 }

@@ -137,6 +137,7 @@ func TestRefusalsNameTheRowAndTheCause(t *testing.T) {
 		`row 3: cpu: "lots" is not an amount`:           "id,cpu\n1,1\n2,lots\n3,\"",
 		`row 2: cpu: "1,234" could be thousands`:        "id;cpu\n1;1,234",
 		`row 2: started: "01/03/2026" could be`:         "id,cpu,started\n1,1,01/03/2026",
+		"row 2: memory: 64 has no unit":                 "id,memory\n1,64",
 		"row 2: id is missing":                          "id,cpu\n,1",
 		"row 2: id 1.23E+11 has been rounded":           "id,cpu\n1.23E+11,1",
 		`row 3: "Total" looks like a row of totals`:     "id,cpu,started\n1,1,2026-03-01\nTotal,1,",

@@ -33,10 +33,10 @@ func (s *Source) catchUp(ctx context.Context) error {
 	for deadline := time.Now().Add(s.Interval); s.behind(time.Now()) && time.Now().Before(deadline); {
 		now := time.Now()
 		s.window = min(max(cmp.Or(s.window, longestPoll), leastWindow), mostWindow)
-		until := earlier(s.watermark.Add(s.window), now)
+		until := Earliest(s.watermark.Add(s.window), now)
 
 		call, cancel := context.WithTimeout(ctx, patience)
-		ended, err := s.Scheduler.(Archive).Ended(call, s.watermark.Add(-overlap), until)
+		ended, err := s.Scheduler.(Archive).Ended(call, s.watermark.Add(-Overlap), until)
 		cancel()
 		if err != nil || len(ended) > largeReply {
 			s.window /= 2

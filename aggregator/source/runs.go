@@ -33,7 +33,7 @@ func (s *sent) runChanges(seen []record.Allocation, at moments, bad *rejects) []
 		case was.poll == s.poll || unreadable[key.id]:
 		case !a.State.Ended():
 			a.Updated = after(a.Updated, at.lastSeen)
-			a.State, a.Reason, a.Ended = record.Killed, Vanished, later(a.Updated, a.Started)
+			a.State, a.Reason, a.Ended = record.Killed, Vanished, Latest(a.Updated, a.Started)
 			changes = append(changes, *a)
 		case a.Reason != Vanished || a.Ended.Before(at.settled):
 			delete(s.runs, key) // One that has vanished is kept while its true end may yet come.

@@ -28,6 +28,12 @@ type Archive interface {
 	Ended(ctx context.Context, from, to time.Time) ([]record.Allocation, error)
 }
 
+// Resumer is a Scheduler whose records depend on those that it has sent before.
+type Resumer interface {
+	// Resume must be given each answer of Ledger.Resume, before the next Poll.
+	Resume(record.Resume)
+}
+
 // Ledger is the aggregator, as a source sees it.
 type Ledger interface {
 	Resume(ctx context.Context, cluster string) (record.Resume, error)

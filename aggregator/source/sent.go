@@ -141,7 +141,7 @@ func same[T any](a, b *T, updated func(*T) *time.Time) bool {
 
 // after returns t, or just after a previous record's time if t is not later, as records order by time.
 func after(previous, t time.Time) time.Time {
-	return later(previous.Add(time.Millisecond), t.Truncate(time.Millisecond)).UTC()
+	return Latest(previous.Add(time.Millisecond), t.Truncate(time.Millisecond)).UTC()
 }
 
 // rejects counts the records of one poll that are not valid, so that they take one line of the log.

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -18,9 +19,9 @@ import (
 )
 
 const (
-	// Each poll reaches back this far before the watermark, since a scheduler
-	// may record an end late, and its clock may be behind.
-	overlap = 10 * time.Minute
+	// Overlap is how far each poll reaches back before the watermark, since a
+	// scheduler may record an end late, and its clock may be behind.
+	Overlap = 10 * time.Minute
 	// A call to a scheduler or to the aggregator is given up after this long.
 	patience = 5 * time.Minute
 	// The most records that are published at once.
@@ -115,17 +116,17 @@ func (s *Source) resume(ctx context.Context) (err error) {
 // look publishes the scheduler's present state.
 func (s *Source) look(ctx context.Context) error {
 	now := time.Now()
-	since, watermark := earlier(s.watermark, now), now
+	since, watermark := Earliest(s.watermark, now), now
 	if s.behind(now) {
-		since, watermark = earlier(later(s.heard, now.Add(-longestPoll)), now), s.watermark
+		since, watermark = Earliest(Latest(s.heard, now.Add(-longestPoll)), now), s.watermark
 	}
 	call, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	seen, err := s.Scheduler.Poll(call, since.Add(-overlap))
+	seen, err := s.Scheduler.Poll(call, since.Add(-Overlap))
 	if err != nil {
 		return err
 	}
-	if err := s.publish(ctx, s.sent.changes(ctx, seen, moments{s.watermark.Add(-overlap), s.heard, now})); err != nil {
+	if err := s.publish(ctx, s.sent.changes(ctx, seen, moments{s.watermark.Add(-Overlap), s.heard, now})); err != nil {
 		return err
 	}
 	if err := s.report(ctx, record.Poll{Watermark: watermark}); err != nil {
@@ -176,16 +177,8 @@ func one[T any](*T) int { return 1 }
 // byWidth counts a job on many nodes as several records, so that a batch of them is not too large to send.
 func byWidth(a *record.Allocation) int { return 1 + len(a.Nodes)/16 }
 
-func earlier(a, b time.Time) time.Time {
-	if a.Before(b) {
-		return a
-	}
-	return b
-}
+// Earliest returns the first of some times.
+func Earliest(times ...time.Time) time.Time { return slices.MinFunc(times, time.Time.Compare) }
 
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
+// Latest returns the last of some times.
+func Latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

@@ -33,6 +33,9 @@ func (a *Allocation) SettleRepeatedHour(elapsed time.Duration) {
 
 // readings returns the first and the last moment at which t's clocks showed what they did at t.
 func readings(t time.Time) [2]time.Time {
+	if t.Location() == time.UTC {
+		return [2]time.Time{t, t}
+	}
 	from, until := t.ZoneBounds()
 	_, offset := t.Zone()
 	for _, shift := range [...]time.Duration{-time.Hour, time.Hour} {

@@ -184,9 +184,12 @@ func (n *Node) Normalize() (err error) {
 
 // Normalize fills in the defaults and checks the record. A long error is cut short.
 func (p *Poll) Normalize() error {
-	p.Error = strings.ToValidUTF8(p.Error[:min(len(p.Error), MaxTextBytes)], "")
+	p.Error = Cut(p.Error, MaxTextBytes)
 	return cmp.Or(names("cluster", &p.Cluster), names("scheduler", &p.Scheduler), moment("watermark", &p.Watermark), moment("updated", &p.Updated))
 }
+
+// Cut shortens a text to a number of bytes, and leaves no part of a character.
+func Cut(text string, bytes int) string { return strings.ToValidUTF8(text[:min(len(text), bytes)], "") }
 
 // QueuePath returns a queue's full dotted path, from the root.
 func QueuePath(name string) (string, error) {
@@ -211,6 +214,9 @@ func names(field string, name *string) error { return trimmed(field, name, MaxNa
 func texts(field string, text *string) error { return trimmed(field, text, MaxTextBytes) }
 
 func trimmed(field string, text *string, most int) error {
+	if *text == "" {
+		return nil
+	}
 	if *text = strings.ToValidUTF8(strings.TrimSpace(*text), "\uFFFD"); len(*text) > most {
 		return fmt.Errorf("%s is %d bytes long, and the limit is %d", field, len(*text), most)
 	}

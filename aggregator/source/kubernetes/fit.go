@@ -106,6 +106,4 @@ func labels(all map[string]string) map[string]string {
 	return all
 }
 
-func text(s string) string { return cut(s, record.MaxTextBytes) }
-
-func cut(s string, bytes int) string { return strings.ToValidUTF8(s[:min(len(s), bytes)], "") }
+func text(s string) string { return record.Cut(s, record.MaxTextBytes) }

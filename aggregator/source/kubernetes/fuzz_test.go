@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	apiresource "k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/fleetload/fleetload/shared/record"
 )
 
 func FuzzNodeGivesAValidRecord(f *testing.F) {
@@ -15,7 +17,7 @@ func FuzzNodeGivesAValidRecord(f *testing.F) {
 	f.Add("NVIDIA-A30", "-1", "nvidia.com/mig-2g.12gb.shared", int64(9), int8(18))
 	f.Fuzz(func(t *testing.T, product, replicas, name string, digits int64, scale int8) {
 		var in corev1.Node
-		in.Name, in.Labels = "n1", map[string]string{productLabel: cut(product, 63), gkeClientsLabel: cut(replicas, 63)}
+		in.Name, in.Labels = "n1", map[string]string{productLabel: record.Cut(product, 63), gkeClientsLabel: record.Cut(replicas, 63)}
 		in.Status.Allocatable = corev1.ResourceList{corev1.ResourceName(name): *apiresource.NewScaledQuantity(digits, apiresource.Scale(scale))}
 		var n node
 		readNode(&in, &n, time.Time{})

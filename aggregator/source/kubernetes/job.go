@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fleetload/fleetload/aggregator/source"
 	"github.com/fleetload/fleetload/shared/record"
 	"github.com/fleetload/fleetload/shared/resource"
 )
@@ -29,7 +30,7 @@ func (s *Scheduler) readJob(in *batchv1.Job, j *job, now time.Time) {
 	switch owner := metav1.GetControllerOfNoCopy(in); {
 	case owner == nil:
 	case owner.Kind == "CronJob":
-		j.pipeline = cut(in.Namespace+"/"+owner.Name, record.MaxNameBytes)
+		j.pipeline = record.Cut(in.Namespace+"/"+owner.Name, record.MaxNameBytes)
 	case owner.Kind == "JobSet":
 		j.name = jobName(in.Namespace, owner.Name, owner.UID)
 	}
@@ -44,7 +45,7 @@ func (s *Scheduler) readJob(in *batchv1.Job, j *job, now time.Time) {
 		switch {
 		case c.Status != corev1.ConditionTrue:
 		case c.Type == batchv1.JobSuspended:
-			waitsFrom = latest(waitsFrom, c.LastTransitionTime.Time)
+			waitsFrom = source.Latest(waitsFrom, c.LastTransitionTime.Time)
 		case c.Reason == batchv1.JobReasonDeadlineExceeded:
 			j.stopping, queued = outOfTime, false
 		case c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed:

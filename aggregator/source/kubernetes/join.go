@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fleetload/fleetload/aggregator/source"
 	"github.com/fleetload/fleetload/shared/record"
 	"github.com/fleetload/fleetload/shared/resource"
 )
@@ -70,7 +71,7 @@ func (p *pod) appendRecords(records []record.Allocation, gone, since time.Time) 
 	}
 	p.sizes = slices.Delete(p.sizes, 0, p.reportedSizes(since))
 	if !a.State.Ended() && !gone.IsZero() {
-		a.State, a.Reason, a.Ended = p.outcome.state, p.outcome.reason, latest(gone, a.Started)
+		a.State, a.Reason, a.Ended = p.outcome.state, p.outcome.reason, source.Latest(gone, a.Started)
 	}
 	if a.State.Ended() && a.Started.IsZero() {
 		a.Nodes = nil // It was only nominated.

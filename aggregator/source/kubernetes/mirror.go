@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
+
+	"github.com/fleetload/fleetload/aggregator/source"
 )
 
 const (
@@ -66,7 +68,7 @@ func (m *mirror[O, V]) keep(ctx context.Context, answered time.Time) error {
 	if m.cancel != nil {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		m.current = latest(m.current, answered)
+		m.current = source.Latest(m.current, answered)
 		return nil
 	}
 	version, err := m.list(ctx)
@@ -131,7 +133,7 @@ func (m *mirror[O, V]) list(ctx context.Context) (version string, err error) {
 	defer m.mu.Unlock()
 	for _, e := range m.entries {
 		if e.gone.IsZero() && e.changed.Before(began) {
-			e.gone, e.changed = latest(m.current, e.changed), time.Now()
+			e.gone, e.changed = source.Latest(m.current, e.changed), time.Now()
 		}
 	}
 	m.current = began
@@ -206,11 +208,4 @@ func (m *mirror[O, V]) put(object runtime.Object, event watch.EventType) error {
 		e.gone = now
 	}
 	return nil
-}
-
-func latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

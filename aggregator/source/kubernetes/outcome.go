@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/fleetload/fleetload/aggregator/source"
 	"github.com/fleetload/fleetload/shared/record"
 )
 
@@ -41,7 +42,7 @@ func (p *pod) readEnd(in *corev1.Pod) {
 	if in.Status.Phase != corev1.PodSucceeded && in.Status.Phase != corev1.PodFailed {
 		return
 	}
-	p.Ended = latest(finished(in), p.Started)
+	p.Ended = source.Latest(finished(in), p.Started)
 	// A pod that is told to stop has the phase of its exit code, whoever told it.
 	if !disrupted && !deletedBy(in, p.Ended) {
 		p.outcome = exit(in)
@@ -101,7 +102,7 @@ func finished(p *corev1.Pod) (last time.Time) {
 	known := len(p.Status.ContainerStatuses) > 0
 	for i, c := range slices.Concat(p.Status.ContainerStatuses, p.Status.InitContainerStatuses) {
 		if end := c.State.Terminated; end != nil && end.FinishedAt.Unix() > 0 {
-			last = latest(last, end.FinishedAt.Time)
+			last = source.Latest(last, end.FinishedAt.Time)
 		} else if i < len(p.Status.ContainerStatuses) {
 			known = false
 		}
@@ -109,13 +110,13 @@ func finished(p *corev1.Pod) (last time.Time) {
 	if known {
 		return last
 	}
-	last = latest(last, p.CreationTimestamp.Time)
+	last = source.Latest(last, p.CreationTimestamp.Time)
 	for _, c := range p.Status.Conditions {
-		last = latest(last, c.LastTransitionTime.Time)
+		last = source.Latest(last, c.LastTransitionTime.Time)
 	}
 	for _, write := range p.ManagedFields {
 		if write.Subresource == "status" && write.Time != nil {
-			last = latest(last, write.Time.Time)
+			last = source.Latest(last, write.Time.Time)
 		}
 	}
 	return last

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	podresource "k8s.io/component-helpers/resource"
 
+	"github.com/fleetload/fleetload/aggregator/source"
 	"github.com/fleetload/fleetload/shared/record"
 	"github.com/fleetload/fleetload/shared/resource"
 	"github.com/fleetload/fleetload/shared/snapshot"
@@ -52,9 +53,11 @@ func (s *Scheduler) readPod(in *corev1.Pod, p *pod, now time.Time) {
 	if p.State.Ended() {
 		return // Deleting it later changes nothing.
 	}
-	p.ID, p.Name, p.Job = string(in.UID), in.Name, jobName(in.Namespace, in.Name, in.UID)
+	p.ID, p.Name = string(in.UID), in.Name
 	if owner := metav1.GetControllerOfNoCopy(in); owner != nil && !keepsRunning(owner) {
 		p.owner, p.Job = owner.UID, jobName(in.Namespace, owner.Name, owner.UID)
+	} else {
+		p.Job = jobName(in.Namespace, in.Name, in.UID)
 	}
 	// A static pod runs under a UID of the kubelet's, not that of its mirror in the API.
 	p.Workload = snapshot.WorkloadID(snapshot.Kubernetes, cmp.Or(in.Annotations[corev1.MirrorPodAnnotationKey], p.ID))
@@ -69,7 +72,7 @@ func (s *Scheduler) readPod(in *corev1.Pod, p *pod, now time.Time) {
 		return
 	}
 	if len(p.sizes) == 0 || !maps.Equal(p.sizes[len(p.sizes)-1].requests, p.Resources) {
-		p.sizes = append(p.sizes, size{from: latest(now, p.Started), requests: p.Resources})
+		p.sizes = append(p.sizes, size{from: source.Latest(now, p.Started), requests: p.Resources})
 	}
 	p.sizes[len(p.sizes)-1].state = p.State
 }
@@ -86,8 +89,9 @@ func (p *pod) readProgress(in *corev1.Pod) {
 	}
 	p.State, p.Nodes, p.Reason = record.Starting, []string{in.Spec.NodeName}, ""
 	if p.Started.IsZero() {
-		if p.Started = p.Submitted; scheduled.Status == corev1.ConditionTrue && !bornBound(in) {
-			p.Started = latest(p.Started, scheduled.LastTransitionTime.Time)
+		bound := scheduled.LastTransitionTime.Time
+		if p.Started = p.Submitted; scheduled.Status == corev1.ConditionTrue && bound.After(p.Started) && !bornBound(in) {
+			p.Started = bound
 		}
 	}
 	if in.Status.Phase != corev1.PodPending {
@@ -110,7 +114,7 @@ func (p *pod) readProgress(in *corev1.Pod) {
 // marks it as scheduled, and a start that moved to that time would look like a second run.
 func bornBound(p *corev1.Pod) bool {
 	return slices.ContainsFunc(p.ManagedFields, func(write metav1.ManagedFieldsEntry) bool {
-		return write.FieldsV1 != nil && bytes.Contains(write.FieldsV1.GetRawBytes(), []byte(`"f:nodeName"`))
+		return write.Subresource == "" && write.FieldsV1 != nil && bytes.Contains(write.FieldsV1.GetRawBytes(), []byte(`"f:nodeName"`))
 	})
 }
 
@@ -139,7 +143,7 @@ func jobName(namespace, name string, uid types.UID) string {
 func (s *Scheduler) user(o metav1.Object) string {
 	for _, key := range s.userKeys {
 		if user := cmp.Or(o.GetLabels()[key], o.GetAnnotations()[key]); user != "" {
-			return cut(user, record.MaxNameBytes)
+			return record.Cut(user, record.MaxNameBytes)
 		}
 	}
 	return ""

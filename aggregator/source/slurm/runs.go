@@ -128,7 +128,7 @@ func yieldTasks(a record.Allocation, yield func(record.Allocation) error) error 
 	array, ranges, _ := strings.Cut(a.ID, "_[")
 	ranges, closed := strings.CutSuffix(ranges, "]")
 	if !a.State.Waits() || !closed || strings.Contains(ranges, "...") { // By default sacct cuts a long list short.
-		a.ID = a.ID[:min(len(a.ID), record.MaxNameBytes)]
+		a.ID = record.Cut(a.ID, record.MaxNameBytes)
 		return yield(a)
 	}
 	ranges, _, _ = strings.Cut(ranges, "%")

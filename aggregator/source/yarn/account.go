@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/fleetload/fleetload/aggregator/source"
 	"github.com/fleetload/fleetload/shared/record"
 	"github.com/fleetload/fleetload/shared/resource"
 )
@@ -46,9 +47,9 @@ func (b *account) update(a *app, nodes reports, since time.Time) *account {
 		return b
 	}
 	if a.State.Ended() {
-		b.seen = earliest(b.seen, a.now)
+		b.seen = source.Earliest(b.seen, a.now)
 	}
-	a.now = latest(a.now, b.seen)
+	a.now = source.Latest(a.now, b.seen)
 
 	b.follow(a, nodes)
 	b.settled = cmp.Or(b.settled, a.Started)
@@ -63,7 +64,7 @@ func (b *account) update(a *app, nodes reports, since time.Time) *account {
 // whole is the one record of an application that was never seen running. It holds its mean size.
 func whole(a *app, updated time.Time) record.Allocation {
 	one := a.Allocation
-	one.Resources, one.Updated = resource.Vector{}, latest(a.Ended, updated)
+	one.Resources, one.Updated = resource.Vector{}, source.Latest(a.Ended, updated)
 	if !a.Started.IsZero() && a.Ended.After(a.Started) {
 		one.Resources = a.total.vector(1 / a.Ended.Sub(a.Started).Seconds())
 	}

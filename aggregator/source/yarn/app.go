@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleetload/fleetload/aggregator/source"
 	"github.com/fleetload/fleetload/shared/record"
 	"github.com/fleetload/fleetload/shared/resource"
 )
@@ -86,14 +87,14 @@ func (a *app) readLife(v value) {
 		a.State = record.Completed
 	}
 	if a.State.Ended() {
-		a.now = latest(a.Submitted, cmp.Or(v.time("finishedTime"), a.now))
+		a.now = source.Latest(a.Submitted, cmp.Or(v.time("finishedTime"), a.now))
 		a.Ended = a.now
 	} else if v.count("runningContainers") > 0 || len(a.total.vector(1)) > 0 {
 		a.State = record.Running // Its master is starting, or starting again.
 	}
 	ran := a.State == record.Running || a.State == record.Completed || len(a.total.vector(1)) > 0 || v.text("amHostHttpAddress") != ""
 	if ran && !a.State.Waits() {
-		a.Started = earliest(latest(a.Submitted, v.time("launchTime")), a.now)
+		a.Started = source.Earliest(source.Latest(a.Submitted, v.time("launchTime")), a.now)
 	}
 }
 
@@ -134,7 +135,7 @@ func (a *app) listContainers(ctx context.Context, rm daemon) error {
 	}
 	if a.Started.Equal(a.Submitted) && len(a.containers) > 0 { // YARN gave no launch time.
 		first := slices.MinFunc(a.containers, func(x, y container) int { return x.started.Compare(y.started) })
-		a.Started = latest(a.Submitted, earliest(first.started, a.now))
+		a.Started = source.Latest(a.Submitted, source.Earliest(first.started, a.now))
 	}
 	return err
 }
@@ -156,9 +157,4 @@ func partition(label string) string {
 }
 
 // shorten makes free text fit a record. Hive names an application after its whole query.
-func shorten(text string) string {
-	return strings.ToValidUTF8(text[:min(len(text), record.MaxNameBytes)], "")
-}
-
-func latest(times ...time.Time) time.Time   { return slices.MaxFunc(times, time.Time.Compare) }
-func earliest(times ...time.Time) time.Time { return slices.MinFunc(times, time.Time.Compare) }
+func shorten(text string) string { return record.Cut(text, record.MaxNameBytes) }

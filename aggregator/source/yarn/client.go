@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/valyala/fastjson"
+
+	"github.com/fleetload/fleetload/aggregator/source"
 )
 
 const (
@@ -138,10 +140,21 @@ func (d daemon) get(ctx context.Context, path string, query ...string) (value, e
 	}
 	defer response.Body.Close()
 	reply, err := readReply(response)
+	if err == nil && strings.HasPrefix(path, clusterPath+"/apps") {
+		err = checkClock(response)
+	}
 	if err != nil {
 		return value{}, fmt.Errorf("%s: %w", d.base.JoinPath(path).Redacted(), err)
 	}
 	return reply, nil
+}
+
+// checkClock refuses a ResourceManager that is so far behind that polls would not ask for what has just ended.
+func checkClock(response *http.Response) error {
+	if sent, err := http.ParseTime(response.Header.Get("Date")); err == nil && time.Since(sent) > source.Overlap {
+		return fmt.Errorf("its clock is %s behind this machine's: set both by NTP", time.Since(sent).Round(time.Minute))
+	}
+	return nil
 }
 
 func readReply(response *http.Response) (value, error) {

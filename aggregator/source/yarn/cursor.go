@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/fleetload/fleetload/aggregator/source"
 	"github.com/fleetload/fleetload/shared/record"
 )
 
@@ -30,7 +31,7 @@ func restore(r record.Resume) map[string]*account {
 			continue
 		}
 		b := newAccount()
-		b.app, b.seen, accounts[a.ID] = a, latest(r.Heard, a.Updated), b
+		b.app, b.seen, accounts[a.ID] = a, source.Latest(r.Heard, a.Updated), b
 		if c := (cursor{Charged: amounts{}}); json.Unmarshal([]byte(a.Labels[cursorLabel]), &c) == nil {
 			b.cursor, b.settled, cursors[a.ID] = a.Labels[cursorLabel], c.Settled, c.At
 			b.charged.add(c.Charged, 1)
@@ -38,7 +39,7 @@ func restore(r record.Resume) map[string]*account {
 	}
 	for _, a := range r.Open.Allocations {
 		if b := accounts[a.Job]; b != nil && a.ID != a.Job {
-			b.open[a.ID] = &part{Allocation: a, through: latest(a.Started, cursors[a.Job])}
+			b.open[a.ID] = &part{Allocation: a, through: source.Latest(a.Started, cursors[a.Job])}
 		}
 	}
 	return accounts

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fleetload/fleetload/aggregator/source"
 	"github.com/fleetload/fleetload/shared/record"
 	"github.com/fleetload/fleetload/shared/resource"
 )
@@ -27,7 +28,7 @@ func (b *account) follow(a *app, nodes reports) {
 		} else if !next.State.Waits() && !maps.Equal(p.Resources, next.Resources) {
 			b.cursor = ""
 		}
-		b.charge(p, latest(a.now, p.through))
+		b.charge(p, source.Latest(a.now, p.through))
 		next.Submitted, next.Started, next.Opportunistic = p.Submitted, p.Started, p.Opportunistic || next.Opportunistic
 		p.Allocation, b.open[next.ID] = revise(p.Allocation, next, a.now), p
 		delete(gone, next.ID)
@@ -50,7 +51,7 @@ func (b *account) parts(a *app, nodes reports) []record.Allocation {
 			one.Nodes = []string{c.node}
 		}
 		// One that the last poll did not show may have been charged before it, as happens around a failover.
-		one.Started = latest(c.started, b.seen)
+		one.Started = source.Latest(c.started, b.seen)
 		one.Updated = one.Started
 		parts = append(parts, one)
 	}
@@ -86,8 +87,8 @@ func (b *account) end(p *part, state record.State, reason string) {
 }
 
 func ended(a record.Allocation, at time.Time, state record.State, reason string) record.Allocation {
-	a.State, a.Reason, a.Ended = state, reason, latest(at, a.Started, a.Submitted)
-	a.Updated = latest(a.Ended, a.Updated)
+	a.State, a.Reason, a.Ended = state, reason, source.Latest(at, a.Started, a.Submitted)
+	a.Updated = source.Latest(a.Ended, a.Updated)
 	return a
 }
 
@@ -107,9 +108,9 @@ func revise(earlier, next record.Allocation, now time.Time) record.Allocation {
 		earlier.Opportunistic == next.Opportunistic && maps.Equal(earlier.Resources, next.Resources) && maps.Equal(earlier.Labels, next.Labels):
 		return earlier
 	case earlier.State.Waits() && next.State == record.Running:
-		next.Updated = latest(next.Started, earlier.Updated)
+		next.Updated = source.Latest(next.Started, earlier.Updated)
 	default:
-		next.Updated = latest(now, earlier.Updated.Add(time.Millisecond))
+		next.Updated = source.Latest(now, earlier.Updated.Add(time.Millisecond))
 	}
 	return next
 }

@@ -2,6 +2,8 @@ package yarn_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -127,6 +129,17 @@ func TestAnApplicationThatLeavesTheListIsAskedForThenEnded(t *testing.T) {
 	}
 	assert.Equal(t, gone, byID(poll(t, scheduler, at(20))), "they may not have been stored")
 	assert.Empty(t, poll(t, scheduler, at(30)).Allocations)
+}
+
+func TestAClockThatIsFarBehindFailsThePoll(t *testing.T) {
+	rm := newServer(t)
+	behind := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Date", time.Now().Add(-time.Hour).UTC().Format(http.TimeFormat))
+		rm.ServeHTTP(w, r)
+	}))
+	defer behind.Close()
+	_, err := connect(t, behind.URL).Poll(t.Context(), start)
+	require.ErrorContains(t, err, "its clock is 1h0m0s behind")
 }
 
 func TestFailoverKeepsCredentialsAtTheAddressesGiven(t *testing.T) {
