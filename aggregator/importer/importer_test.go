@@ -123,6 +123,10 @@ func TestExpectedTimesAreNotFacts(t *testing.T) {
 		mustRead(t, "id,cpu,state,started,ended\n1,1,,2026-03-01,2199-01-01\n2,1,RUNNING,2026-03-01,2026-03-02\n3,1,,2199-01-01,2199-01-02"))
 }
 
+func TestAnAccentIsTheSameHoweverItIsEncoded(t *testing.T) {
+	assert.Equal(t, "zo\u00eb", mustRead(t, "id,cpu,user\n1,1,zoe\u0308").Allocations[0].User)
+}
+
 func TestOtherKinds(t *testing.T) {
 	const file = `[{"kind": "queue", "queue": "a", "limit": {"gpu": 8}, "updated": %[1]s},
 		{"kind": "node", "name": "n1", "capacity": {"memory": "1Ti"}, "updated": %[1]s}, {"kind": "poll", "watermark": %[1]s}]`

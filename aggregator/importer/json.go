@@ -23,7 +23,7 @@ func (*jsonFile) decode(d *decoder, one jsonRecord) error {
 	if err != nil {
 		return one.at.wrap(err)
 	}
-	if kind := string(value.GetStringBytes("kind")); kind != "" && !strings.EqualFold(kind, "allocation") {
+	if kind, _ := scalar(value.Get("kind")); kind != "" && !strings.EqualFold(kind, "allocation") {
 		return one.at.wrap(d.addOther(value))
 	}
 	return one.at.wrap(d.addAllocation(value.GetObject()))

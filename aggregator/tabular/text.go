@@ -15,6 +15,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"golang.org/x/text/unicode/norm"
 )
 
 // headBytes is how much of a file is looked at to tell its form.
@@ -24,7 +25,7 @@ const headBytes = 64 << 10
 var ErrNotUTF8 = errors.New("the text is not UTF-8: save the file as UTF-8")
 
 // Text returns a file's text: unzipped, without a byte-order mark, converted from
-// UTF-16 if the mark says so, and with every line ending in \n or \r\n.
+// UTF-16 if the mark says so, with accents composed, and with every line ending in \n or \r\n.
 func Text(file io.Reader) (*bufio.Reader, error) {
 	raw := bufio.NewReaderSize(file, headBytes)
 	if file = raw; startsWith(raw, "\x1f\x8b") {
@@ -35,7 +36,7 @@ func Text(file io.Reader) (*bufio.Reader, error) {
 		file = gzipReader{unzipped}
 	}
 	decoded := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
-	text := bufio.NewReaderSize(transform.NewReader(decoded, lineEnds{}), headBytes)
+	text := bufio.NewReaderSize(transform.NewReader(decoded, transform.Chain(lineEnds{}, norm.NFC)), headBytes)
 	switch head, err := text.Peek(headBytes); {
 	case err != nil && !errors.Is(err, io.EOF):
 		return nil, err

@@ -67,9 +67,13 @@ func TestSlurm(t *testing.T) {
 	require.Len(t, runs, 2)
 	assert.Equal(t, record.Preempted, runs[0].State)
 
-	// And then the aggregator misses one.
+	// And then the aggregator misses one, which is suspended for a while.
 	s.aggregator.Kill()
-	missed := s.Submit("bob", "sleep 2", "--cpus-per-task", "2")
+	missed := s.Submit("bob", "sleep 5", "--cpus-per-task", "2")
+	s.Await(missed, "RUNNING")
+	s.Output("scontrol", "suspend", missed)
+	time.Sleep(3 * time.Second)
+	s.Output("scontrol", "resume", missed)
 	s.Drain()
 	s.aggregator.Restart()
 	s.awaitJob(missed, record.Completed)
@@ -157,11 +161,16 @@ func (s slurmSite) assertTotalsOfSacct() {
 	s.t.Helper()
 	names := map[string]resource.Name{"cpu": resource.CPU, "mem": resource.Memory, "gres/gpu": resource.GPU, "license/matlab": "license/matlab"}
 	want, got := map[string]float64{}, map[string]float64{}
-	for line := range strings.Lines(s.sacct("--allocations", "--noheader", "--noconvert", "--format", "User,ElapsedRaw,AllocTRES")) {
-		fields := strings.Split(line, "|")
+	for line := range strings.Lines(s.sacct("--allocations", "--noheader", "--noconvert", "--format", "User,ElapsedRaw,AllocTRES,Suspended")) {
+		fields := strings.Split(strings.TrimSpace(line), "|")
+		suspended, err := strconv.ParseFloat(strings.TrimPrefix(fields[3], "00:00:"), 64)
+		require.NoError(s.t, err)
 		for _, pair := range tresPair.FindAllStringSubmatch(fields[2], -1) {
 			amount, _ := strconv.ParseFloat(pair[2], 64)
 			seconds, _ := strconv.ParseFloat(fields[1], 64)
+			if pair[1] != "cpu" {
+				seconds += suspended
+			}
 			if pair[1] == "mem" {
 				amount *= 1 << 20
 			}

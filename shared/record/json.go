@@ -82,7 +82,7 @@ func (b *Batch) AddJSON(data []byte) error {
 	}
 	err := json.Unmarshal(data, &one)
 	one.Allocation.ID, one.Allocation.Job, one.Allocation.User = string(one.ID), string(one.Job), string(one.User)
-	switch strings.ToLower(one.Kind) {
+	switch strings.ToLower(strings.TrimSpace(one.Kind)) {
 	case "", "allocation":
 		if err = cmp.Or(explain(err), one.Normalize()); err == nil {
 			b.Allocations = append(b.Allocations, one.Allocation)
