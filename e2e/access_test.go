@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -15,9 +16,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/fleetload/fleetload/agent/courier"
 	"github.com/fleetload/fleetload/aggregator/api"
 	"github.com/fleetload/fleetload/aggregator/refusal"
 	"github.com/fleetload/fleetload/e2e/harness"
+	"github.com/fleetload/fleetload/shared/token"
 )
 
 func createToken(t *testing.T, a *harness.Aggregator, args ...string) api.NewToken {
@@ -222,4 +225,46 @@ func TestJoinSavesOnlyATokenThatWorks(t *testing.T) {
 	assert.Contains(t, harness.Failure(t, agentCommand(a, "n8", "--token-file", file)), "bound to the node n7")
 	harness.Start(t, a.AgentCommand("--token-file", file))
 	a.AwaitNode("n7", "reports", func(api.Node) bool { return true })
+}
+
+func TestJoinLeavesANodeOnlyItsOwnName(t *testing.T) {
+	t.Parallel()
+	a, file := harness.Serve(t), filepath.Join(t.TempDir(), "the token")
+	shared := createToken(t, a, "--role", "agent")
+	join := func() *exec.Cmd {
+		return harness.Command(t, "fleetload-agent", "join", shared.Token, "--token-file", file, "--name", "n1")
+	}
+	for range 2 { // As after the node is installed afresh.
+		said, err := join().CombinedOutput()
+		require.NoError(t, err, "%s", said)
+		assert.Contains(t, string(said), "`fleetload-agent run --token-file '"+file+"' --name n1`")
+	}
+	own, err := token.ReadFile(file)
+	require.NoError(t, err)
+	_, err = courier.Check(t.Context(), own, "n2")
+	require.Error(t, err)
+
+	agent := harness.Start(t, a.AgentCommand("--token-file", file, "--interval", "200ms"))
+	awaitSnapshot(a, "n1")
+
+	// A token made for the node closes its name to all that comes from the shared one, at once.
+	nameless := stockClient(t, shared)
+	made := createToken(t, a, "--role", "agent", "--node", "n1")
+	awaitLog(t, agent, "shared while this node has its own")
+	harness.Await(t, "the nameless connection is closed", nameless.IsClosed)
+	assert.Contains(t, harness.Failure(t, join()), "shared while this node has its own")
+	_, err = nats.Connect(shared.NATSURL, nats.Secure(trusting(shared)), nats.Name("N1"))
+	require.ErrorIs(t, err, nats.ErrAuthorization)
+	for node, allowed := range map[string]bool{"n1": false, "n2": true} {
+		conn := stockClient(t, shared)
+		require.NoError(t, conn.Publish("fleetload.v1.snapshot."+node, nil))
+		require.NoError(t, conn.Flush())
+		assert.Equal(t, allowed, conn.LastError() == nil, node)
+	}
+
+	harness.Output(t, a.Command("token", "revoke", made.ID))
+	conn, err := own.Connect("n1", nats.RetryOnFailedConnect(false), nats.NoReconnect())
+	require.NoError(t, err)
+	harness.Output(t, a.Command("token", "revoke", shared.ID))
+	harness.Await(t, "revoking the shared token cuts the node off", conn.IsClosed)
 }

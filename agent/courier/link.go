@@ -73,7 +73,7 @@ func explain(t token.Token, err error) error {
 	}
 	switch {
 	case errors.Is(err, nats.ErrAuthorization):
-		return fmt.Errorf("%w: the token is unknown, revoked, expired or bound to another node; make a new one with `fleetload token create --role agent`", err)
+		return fmt.Errorf("%w: the token is unknown, revoked, expired, or shared while this node has its own; make a new one with `fleetload token create --role agent`, adding --node in the last case", err)
 	case errors.Is(err, nats.ErrPermissionViolation):
 		return errors.New("this is not an agent's token; make one with `fleetload token create --role agent`")
 	case errors.Is(err, nats.ErrNoServers):

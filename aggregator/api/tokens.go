@@ -42,7 +42,11 @@ func (s *Service) createToken(_ context.Context, in TokenInput) (NewToken, error
 		return NewToken{}, err
 	}
 	if like.Role != auth.Agent || !s.Address.OnCluster() {
-		return s.reveal(s.Tokens.Create(like))
+		out, err := s.reveal(s.Tokens.Create(like))
+		if err == nil && out.Node != "" {
+			err = s.Broker.Disconnect(out.Node) // The name is now closed to shared tokens.
+		}
+		return out, err
 	}
 	// An agent uses only NATS, where a secret of ours would open nothing, and revoking it would stop nothing.
 	if like.Node != "" || like.Lifetime != 0 {

@@ -28,7 +28,7 @@ func (t *Tokens) Apply(edit Edit) error {
 	defer t.mu.Unlock()
 	for _, one := range edit {
 		if one.Grant == nil {
-			delete(t.grants, string(one.Hash))
+			t.forget(string(one.Hash))
 		} else {
 			t.remember(string(one.Hash), *one.Grant)
 		}
@@ -38,5 +38,16 @@ func (t *Tokens) Apply(edit Edit) error {
 
 func (t *Tokens) remember(hash string, g Grant) {
 	g.Created, g.Expires = g.Created.UTC(), g.Expires.UTC() // They are decoded in the local zone.
-	t.grants[hash] = g
+	t.forget(hash)
+	if t.grants[hash] = g; g.Node != "" {
+		t.reserved[g.Node]++
+	}
+}
+
+func (t *Tokens) forget(hash string) {
+	node := t.grants[hash].Node
+	delete(t.grants, hash)
+	if t.reserved[node]--; t.reserved[node] <= 0 {
+		delete(t.reserved, node)
+	}
 }

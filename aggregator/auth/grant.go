@@ -29,6 +29,7 @@ type Grant struct {
 	Expires    time.Time     `json:"expires,omitzero"      cbor:"6,keyasint,omitzero"`  // Zero for never.
 	Lifetime   time.Duration `json:"-"                     cbor:"7,keyasint,omitempty"` // As asked for, which a successor inherits.
 	ReplacedBy string        `json:"replaced_by,omitempty" cbor:"8,keyasint,omitempty"`
+	PublicKey  string        `json:"-"                     cbor:"9,keyasint,omitempty"` // Of a token that agents share. See token.Bind.
 }
 
 // Expired reports whether the token's time is up.

@@ -9,7 +9,6 @@ package auth
 import (
 	"cmp"
 	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -36,13 +35,14 @@ type Tokens struct {
 	owner    string           // The secret that Owner last returned.
 	commit   func(Edit) error // Apply, or something that leads to it.
 
-	mu     sync.RWMutex
-	grants map[string]Grant // By the hash of the secret.
+	mu       sync.RWMutex
+	grants   map[string]Grant // By the hash of the secret.
+	reserved map[string]int   // How many of them each node has.
 }
 
 // OpenTokens loads the tokens.
 func OpenTokens(s *store.Store) (*Tokens, error) {
-	t := &Tokens{store: s, grants: map[string]Grant{}}
+	t := &Tokens{store: s, grants: map[string]Grant{}, reserved: map[string]int{}}
 	t.commit = t.Apply
 	r := s.Read()
 	defer r.Close()
@@ -61,7 +61,7 @@ func (t *Tokens) Create(like Grant) (g Grant, secret string, err error) {
 	t.changing.Lock()
 	defer t.changing.Unlock()
 	g, secret = mint(like)
-	return g, secret, t.commit(Edit{{Hash: []byte(hash(secret)), Grant: &g}})
+	return g, secret, t.commit(Edit{{Hash: []byte(token.Hash(secret)), Grant: &g}})
 }
 
 // Rotate makes a successor to a token, given its id or the token itself. The
@@ -78,7 +78,7 @@ func (t *Tokens) Rotate(idOrToken string, overlap time.Duration) (g Grant, secre
 	if end := g.Created.Add(overlap).Truncate(time.Second); !old.Expired(end) {
 		old.Expires = end
 	}
-	return g, secret, t.commit(Edit{{Hash: []byte(key), Grant: &old}, {Hash: []byte(hash(secret)), Grant: &g}})
+	return g, secret, t.commit(Edit{{Hash: []byte(key), Grant: &old}, {Hash: []byte(token.Hash(secret)), Grant: &g}})
 }
 
 // Revoke deletes a token, given its id or the token itself.
@@ -106,19 +106,29 @@ func (t *Tokens) Owner(known string) (string, error) {
 	}
 	g, secret := mint(Grant{Role: Admin, Note: "in the data folder"})
 	t.owner = secret
-	return secret, t.Apply(Edit{{Hash: []byte(hash(secret)), Grant: &g}})
+	return secret, t.Apply(Edit{{Hash: []byte(token.Hash(secret)), Grant: &g}})
 }
 
-// Check returns the grant for a whole token or a bare secret.
+// Check returns the grant for a whole token or a bare secret. For one that was
+// bound from a shared token, that is the shared grant narrowed to its node.
 func (t *Tokens) Check(presented string) (Grant, error) {
-	key := hash(secretOf(presented))
+	secret := secretOf(presented)
+	key := token.Hash(secret)
+	binding, bound := token.ParseBinding(secret)
+	if bound {
+		key = binding.Hash
+	}
 	t.mu.RLock()
-	defer t.mu.RUnlock()
-	switch g, ok := t.grants[key]; {
-	case !ok:
+	g, ok := t.grants[key]
+	t.mu.RUnlock()
+	switch {
+	case !ok, bound && (binding.Node == "" || !binding.Verify(g.PublicKey)):
 		return Grant{}, ErrBadToken
 	case g.Expired(time.Now()):
 		return Grant{}, fmt.Errorf("token %s expired at %s", g.ID, g.Expires.Format(time.RFC3339))
+	case bound:
+		g.Node = binding.Node
+		return g, t.CheckOpen(g.Node)
 	default:
 		return g, nil
 	}
@@ -154,11 +164,14 @@ func mint(like Grant) (g Grant, secret string) {
 	if g.Lifetime > 0 {
 		g.Expires = g.Created.Add(g.Lifetime).Truncate(time.Second)
 	}
-	return g, rand.Text()
+	if secret = rand.Text(); g.Role == Agent && g.Node == "" {
+		g.PublicKey = token.PublicKey(secret)
+	}
+	return g, secret
 }
 
 func (t *Tokens) find(idOrToken string) (key string, g Grant, err error) {
-	wanted := hash(secretOf(idOrToken))
+	wanted := token.Hash(secretOf(idOrToken))
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	for key, g := range t.grants {
@@ -174,9 +187,4 @@ func secretOf(presented string) string {
 		return whole.Secret
 	}
 	return presented
-}
-
-func hash(secret string) string {
-	sum := sha256.Sum256([]byte(secret))
-	return string(sum[:])
 }

@@ -3,6 +3,7 @@ package auth_test
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/fleetload/fleetload/aggregator/auth"
 	"github.com/fleetload/fleetload/aggregator/store"
+	"github.com/fleetload/fleetload/shared/token"
 )
 
 const day = 24 * time.Hour
@@ -139,5 +141,37 @@ func TestTheOwnerGetsOneLastingAdminToken(t *testing.T) {
 		}
 		assert.Len(t, secrets, 1)
 		assert.Len(t, tokens.List(), 3)
+	})
+}
+
+func TestABoundSecretSpeaksForOneNodeWhileItsSharedTokenWorks(t *testing.T) {
+	onBench(t, func(t *testing.T, tokens *bench) {
+		bind := func(secret, node string) string { return token.Token{Secret: secret}.Bind(node).Secret }
+		_, shared, err := tokens.Create(auth.Grant{Role: auth.Agent, Lifetime: day})
+		require.NoError(t, err)
+		_, admin, err := tokens.Create(auth.Grant{Role: auth.Admin})
+		require.NoError(t, err)
+		made, reserved, err := tokens.Create(auth.Grant{Role: auth.Agent, Node: "n3"})
+		require.NoError(t, err)
+		_, _, err = tokens.Rotate(made.ID, day)
+		require.NoError(t, err)
+		tokens.restartAfter(0)
+
+		own := bind(shared, "n1.example")
+		g, err := tokens.Check(own)
+		require.NoError(t, err)
+		assert.Equal(t, "n1.example", g.Node)
+		assert.NotContains(t, own, shared)
+		for _, secret := range []string{
+			strings.Replace(own, ".n1.", ".n2.", 1), bind(own, "n2"), bind(shared, ""), bind(admin, "n2"), bind(reserved, "n2"), bind(shared, "n3"),
+		} {
+			assert.False(t, tokens.works(secret), secret)
+		}
+
+		_, err = tokens.Revoke(made.ID)
+		require.NoError(t, err)
+		assert.Equal(t, []string{"n3"}, tokens.Reserved(), "its successor is left")
+		time.Sleep(day)
+		assert.False(t, tokens.works(own))
 	})
 }

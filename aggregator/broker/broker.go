@@ -141,17 +141,22 @@ func (b *Broker) Watched(name string) bool {
 	return b.server.GlobalAccount().SubscriptionInterest(name)
 }
 
-// Disconnect closes the connections that were made with a token.
-func (b *Broker) Disconnect(tokenID string) error {
+// Disconnect closes the connections that were made with a token, given its id, or
+// that may speak for a reserved node, given its name. Those that are still allowed come back.
+func (b *Broker) Disconnect(tokenOrNode string) error {
 	// A connection that has passed the check but has no user yet would be missed.
 	b.gate.admitting.Lock()
 	defer b.gate.admitting.Unlock()
-	connections, err := b.server.Connz(&server.ConnzOptions{User: tokenID, Username: true, Limit: math.MaxInt32})
+	connections, err := b.server.Connz(&server.ConnzOptions{Username: true, Limit: math.MaxInt32})
 	if err != nil {
 		return fmt.Errorf("find the token's connections: %w", err)
 	}
+	isNode := b.gate.tokens.CheckOpen(tokenOrNode) != nil
 	for _, c := range connections.Conns {
-		_ = b.server.DisconnectClientByID(c.Cid) // Fails only if it has just gone.
+		id, node, isAgent := strings.Cut(c.AuthorizedUser, nodeSeparator)
+		if id == tokenOrNode || isNode && isAgent && (node == tokenOrNode || node == "") {
+			_ = b.server.DisconnectClientByID(c.Cid) // Fails only if it has just gone.
+		}
 	}
 	return nil
 }

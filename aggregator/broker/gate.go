@@ -14,6 +14,9 @@ import (
 	"github.com/fleetload/fleetload/shared/subject"
 )
 
+// A connection's user is its token's id and, for an agent, this and its node.
+const nodeSeparator = "/"
+
 // gate admits connections by their token.
 type gate struct {
 	tokens    *auth.Tokens
@@ -35,6 +38,10 @@ func (g *gate) Check(c server.ClientAuthentication) bool {
 	defer g.admitting.RUnlock()
 	// Clients differ in where they put the credentials of a URL.
 	grant, err := g.tokens.Check(cmp.Or(options.Token, options.Password, options.Username))
+	node, _ := subject.NodeName(cmp.Or(grant.Node, options.Name)) // Empty if it is no name.
+	if err == nil && grant.Role == auth.Agent && grant.Node == "" {
+		err = g.tokens.CheckOpen(node)
+	}
 	if err != nil {
 		g.refusals.Add(refusal.BadToken, fmt.Errorf("NATS connection from %s: %w", c.RemoteAddress(), err))
 		return false
@@ -43,7 +50,7 @@ func (g *gate) Check(c server.ClientAuthentication) bool {
 	switch grant.Role {
 	case auth.Admin: // May do anything.
 	case auth.Agent:
-		user.Permissions = agentPermissions(cmp.Or(grant.Node, options.Name))
+		user.Username, user.Permissions = grant.ID+nodeSeparator+node, g.agentPermissions(node)
 	default:
 		if user.Account, user.Permissions, err = g.rooms.enter(grant); err != nil {
 			g.log.Error().Err(err).Str("token", grant.ID).Msg("could not set up a NATS account")
@@ -56,12 +63,15 @@ func (g *gate) Check(c server.ClientAuthentication) bool {
 	return true
 }
 
-// agentPermissions lets an agent act for one node. With a token that a
-// whole cluster shares, that is the node which the connection is named after.
-func agentPermissions(name string) *server.Permissions {
-	node, err := subject.NodeName(name)
-	if err != nil {
-		return &server.Permissions{Publish: only(subject.Snapshot.Any()), Subscribe: only()}
+// agentPermissions lets an agent act for one node. With a shared token that is the node
+// which the connection is named after; one with no name may publish for any that is open.
+func (g *gate) agentPermissions(node string) *server.Permissions {
+	if node == "" {
+		publish := only(subject.Snapshot.Any())
+		for _, reserved := range g.tokens.Reserved() {
+			publish.Deny = append(publish.Deny, subject.Snapshot.For(reserved))
+		}
+		return &server.Permissions{Publish: publish, Subscribe: only()}
 	}
 	return &server.Permissions{
 		Publish:   only(subject.Snapshot.For(node), subject.Inquiry.For(node)),

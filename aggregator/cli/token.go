@@ -63,7 +63,7 @@ func createTokenCommand() *cobra.Command {
 		Example: "  fleetload token create --role agent > agent.token",
 	}
 	cmd.Flags().StringVar(&in.Role, "role", "", "agent, source, reader or admin")
-	cmd.Flags().StringVar(&in.Node, "node", "", "the only `NAME` that an agent may use it under")
+	cmd.Flags().StringVar(&in.Node, "node", "", "the only `NAME` that an agent may use it under, which shared tokens can then no longer use")
 	cmd.Flags().StringVar(&in.Note, "note", "", "what it is for, to show in the list")
 	cmd.Flags().StringVar(&in.Expires, "expires", "", "the `DURATION` after which it stops working, such as 12h or 90d (default: never)")
 	return private(calls(cmd, api.CreateToken, &in, newTokenSheet))

@@ -21,3 +21,14 @@ func FuzzParse(f *testing.F) {
 		require.Equal(t, "(a token)", token.Redact(parsed.Encode()))
 	})
 }
+
+func FuzzBinding(f *testing.F) {
+	shared := token.Token{Secret: "SESAME"}
+	f.Add(shared.Bind("n1").Secret)
+	key := token.PublicKey(shared.Secret)
+	f.Fuzz(func(t *testing.T, secret string) {
+		if b, ok := token.ParseBinding(secret); ok && b.Verify(key) {
+			require.Equal(t, "n1", b.Node)
+		}
+	})
+}

@@ -7,7 +7,6 @@ package token
 
 import (
 	"crypto/sha256"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -37,7 +36,7 @@ func (t Token) Encode() string {
 	if err != nil {
 		panic(fmt.Sprintf("BUG: a token cannot be encoded: %v", err))
 	}
-	return prefix + base64.RawURLEncoding.EncodeToString(data)
+	return prefix + encoding.EncodeToString(data)
 }
 
 // String describes the token without its secret.
@@ -52,7 +51,7 @@ func Parse(text string) (Token, error) {
 		return Token{}, errors.New("not a fleetload token: it should start with " + prefix + "; make one with `fleetload token create`")
 	}
 	var t Token
-	data, err := base64.RawURLEncoding.DecodeString(encoded)
+	data, err := encoding.DecodeString(encoded)
 	if err != nil || cbor.Unmarshal(data, &t) != nil || t.Secret == "" {
 		return Token{}, errors.New("the token is damaged or cut short: copy it again, whole")
 	}
@@ -64,6 +63,15 @@ var pattern = regexp.MustCompile(prefix + `[\w-]{20,}`)
 // Redact removes tokens from a message, which may quote one that was typed in the wrong place.
 func Redact(message string) string { return pattern.ReplaceAllString(message, "(a token)") }
 
+// Read reads a token that is all of r.
+func Read(r io.Reader) (Token, error) {
+	text, err := io.ReadAll(io.LimitReader(r, 64<<10)) // Far more than a token, in case this is some other file.
+	if err != nil {
+		return Token{}, err
+	}
+	return Parse(string(text))
+}
+
 // ReadFile reads a file that holds a token.
 func ReadFile(path string) (Token, error) {
 	file, err := os.Open(path)
@@ -71,11 +79,7 @@ func ReadFile(path string) (Token, error) {
 		return Token{}, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, 64<<10)) // Far more than a token, in case this is some other file.
-	if err != nil {
-		return Token{}, err
-	}
-	t, err := Parse(string(text))
+	t, err := Read(file)
 	if err != nil {
 		return Token{}, fmt.Errorf("%s: %w", path, err)
 	}

@@ -100,6 +100,9 @@ func (s *settings) checkDelivery(ctx context.Context) []doctor.Finding {
 		return []doctor.Finding{doctor.Failure("token", err.Error(), "run `fleetload-agent join` with a new token")}
 	}
 	token := doctor.Finding{Check: "token", Status: doctor.OK, Detail: "in " + s.tokenFile}
+	if t.Shared() {
+		token.Detail += ", and shared with other nodes, as an image needs; `fleetload-agent join` binds it to this one"
+	}
 	if info, err := os.Stat(s.tokenFile); err == nil && info.Mode()&0o004 != 0 {
 		token.Status, token.Detail, token.Remedy = doctor.Warning, "every user can read "+s.tokenFile, "give it to the agent's user, with mode 600"
 	}

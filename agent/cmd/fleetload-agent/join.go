@@ -3,12 +3,14 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
 	"github.com/fleetload/fleetload/agent/courier"
@@ -22,19 +24,22 @@ var savedInToken = []string{"aggregator", "nats-credentials", "nats-ca"}
 func joinCommand() *cobra.Command {
 	var s settings
 	var unit *packagedUnit
+	var typedFlags string
 	cmd := &cobra.Command{
 		Use:   "join [TOKEN]",
 		Short: "Check a token against its aggregator, save it, and start the packaged service",
 		Long: "Check a token against its aggregator, save it, and start the packaged service.\n" +
+			"Of a token that nodes share, it saves only a form that is bound to this node's name.\n" +
 			"Without TOKEN it is read from standard input, where other users cannot see it.",
 		Example: "  fleetload-agent join < agent.token\n  fleetload-agent join --nats-credentials agent.creds < agent.token",
 		Args:    program.Arguments(0, 1),
 		// This comes before the settings file is read, while flags show only what was typed.
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) (err error) {
+			typedFlags = flagsForRun(cmd.Flags())
 			unit, err = findPackagedUnit(cmd.Flags())
 			return err
 		},
-		RunE: func(cmd *cobra.Command, args []string) error { return s.join(cmd, args, unit) },
+		RunE: func(cmd *cobra.Command, args []string) error { return s.join(cmd, args, unit, typedFlags) },
 	}
 	s.addSettings(cmd)
 	showOnly(cmd, append([]string{"token-file", "name"}, savedInToken...)...)
@@ -42,7 +47,7 @@ func joinCommand() *cobra.Command {
 }
 
 // join saves a token that works. Unless unit is nil, it does so for that unit, and starts it.
-func (s *settings) join(cmd *cobra.Command, args []string, unit *packagedUnit) error {
+func (s *settings) join(cmd *cobra.Command, args []string, unit *packagedUnit, typedFlags string) error {
 	given, err := givenToken(cmd, args)
 	if err != nil {
 		return err
@@ -54,8 +59,15 @@ func (s *settings) join(cmd *cobra.Command, args []string, unit *packagedUnit) e
 	if _, err := courier.Check(cmd.Context(), t, node); err != nil {
 		return err
 	}
+	saved := "the token"
+	if t.Shared() && (unit == nil || !unit.inImage) {
+		t, saved = t.Bind(node), "a token for this node alone"
+		if _, err := courier.Check(cmd.Context(), t, node); err != nil {
+			return err
+		}
+	}
 
-	owner, next := os.Geteuid(), "Start the agent with `fleetload-agent run`."
+	owner, next := os.Geteuid(), "Start the agent with `fleetload-agent run"+typedFlags+"`."
 	if unit != nil {
 		owner = unit.uid
 	}
@@ -67,8 +79,27 @@ func (s *settings) join(cmd *cobra.Command, args []string, unit *packagedUnit) e
 			return fmt.Errorf("the token is saved, but %w", err)
 		}
 	}
-	cmd.PrintErrf("Joined as %s, and saved the token in %s. %s\n", node, s.tokenFile, next)
+	cmd.PrintErrf("Joined as %s, and saved %s in %s. %s\n", node, saved, s.tokenFile, next)
 	return nil
+}
+
+// flagsForRun returns the typed flags that `run` needs too, as they would be typed again.
+func flagsForRun(typed *pflag.FlagSet) (flags string) {
+	for _, name := range []string{"config", "token-file", "name"} {
+		if f := typed.Lookup(name); f.Changed {
+			flags += " --" + name + " " + quoteForShell(f.Value.String())
+		}
+	}
+	return flags
+}
+
+var plainWord = regexp.MustCompile(`^[\w./-]+$`)
+
+func quoteForShell(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
 func givenToken(cmd *cobra.Command, args []string) (token.Token, error) {
@@ -78,11 +109,7 @@ func givenToken(cmd *cobra.Command, args []string) (token.Token, error) {
 	if term.IsTerminal(int(os.Stdin.Fd())) {
 		return token.Token{}, errors.New("no token was given: use `fleetload-agent join < FILE` or `fleetload-agent join TOKEN`")
 	}
-	text, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), 1<<16))
-	if err != nil {
-		return token.Token{}, err
-	}
-	return token.Parse(string(text))
+	return token.Read(cmd.InOrStdin())
 }
 
 // saveToken replaces the file in one step with one that only its owner can read.

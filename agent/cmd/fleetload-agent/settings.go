@@ -121,7 +121,7 @@ func (s *settings) resolve(t token.Token) (token.Token, string, error) {
 		return t, "", fmt.Errorf("%w; set it with --name", err)
 	}
 	if t.Node != "" && name != t.Node {
-		return t, "", fmt.Errorf("the token is bound to the node %s, not %s: leave out --name, or use another token", t.Node, name)
+		return t, "", fmt.Errorf("the token is bound to the node %s, not %s: leave out the setting name, or join again under the new one", t.Node, name)
 	}
 	err = s.redirect(&t)
 	return t, name, err

@@ -20,7 +20,10 @@ const (
 )
 
 // packagedUnit is the agent's systemd service.
-type packagedUnit struct{ uid int }
+type packagedUnit struct {
+	uid     int
+	inImage bool // Systemd is not running, so this is not yet a node.
+}
 
 // findPackagedUnit returns nil unless the package is installed and the typed
 // flags leave the token where its service looks.
@@ -42,16 +45,16 @@ func findPackagedUnit(typed *pflag.FlagSet) (*packagedUnit, error) {
 		return nil, err
 	}
 	uid, err := strconv.Atoi(account.Uid)
-	return &packagedUnit{uid}, err
+	booted, _ := os.Stat("/run/systemd/system") // See sd_booted(3).
+	return &packagedUnit{uid: uid, inImage: booted == nil}, err
 }
 
 // start has the unit run from now on, and says how it stands.
-func (*packagedUnit) start(ctx context.Context) (string, error) {
+func (u *packagedUnit) start(ctx context.Context) (string, error) {
 	if err := systemctl(ctx, "enable"); err != nil {
 		return "", err
 	}
-	// See sd_booted(3). Without it, an image is being built.
-	if booted, _ := os.Stat("/run/systemd/system"); booted == nil {
+	if u.inImage {
 		return unitName + " will start at boot.", nil
 	}
 	return unitName + " is running.", systemctl(ctx, "restart")
