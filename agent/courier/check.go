@@ -2,6 +2,7 @@ package courier
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/fleetload/fleetload/agent/clock"
 	"github.com/fleetload/fleetload/shared/receipt"
+	"github.com/fleetload/fleetload/shared/snapshot"
 	"github.com/fleetload/fleetload/shared/subject"
 	"github.com/fleetload/fleetload/shared/token"
 )
@@ -55,6 +57,9 @@ func ask(ctx context.Context, t token.Token, node string) (time.Duration, error)
 		return 0, err
 	}
 	r, err := receipt.Decode(msg.Data)
+	if err == nil && r.Arrived < snapshot.EarliestTime {
+		return 0, errors.New("its clock is wrong, so it takes no snapshots; set it, and see `fleetload status`")
+	}
 	return own.Check(asked, r.Arrived, r.Answered), err
 }
 

@@ -161,7 +161,7 @@ func (c *Courier) inquire() {
 	c.nonce++
 	c.unanswered[c.nonce] = inquiry{uptime: c.Clock.Now().Uptime, through: c.newest.Seq}
 	delete(c.unanswered, c.nonce-maxUnanswered)
-	c.publish(subject.Inquiry, receipt.Encode(receipt.Inquiry{Run: c.Run, PreviousRun: c.PreviousRun, Nonce: c.nonce, About: runs}))
+	c.publish(subject.Inquiry, receipt.Encode(receipt.Inquiry{Run: c.Run, PreviousRun: c.PreviousRun, Nonce: c.nonce, About: runs, Clock: time.Now().UnixMilli()}))
 	c.next.Reset(retryPeriod)
 }
 

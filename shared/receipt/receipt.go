@@ -22,6 +22,7 @@ type Inquiry struct {
 	Nonce       uint64   `cbor:"2,keyasint"`
 	About       []uint64 `cbor:"3,keyasint"`           // Runs whose snapshots the agent still holds.
 	PreviousRun uint64   `cbor:"4,keyasint,omitempty"` // The last run in the same state folder and boot.
+	Clock       int64    `cbor:"5,keyasint,omitempty"` // The node's own wall clock, in Unix milliseconds.
 }
 
 // Prompt is the nonce of a receipt that answers nothing, and tells the agent to inquire now.
