@@ -2,6 +2,7 @@ package program
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -88,7 +89,8 @@ func eachKey(path string, f func(key, value *yaml.Node) error) error {
 		for i := 0; i < len(root.Content); i += 2 {
 			key, value := root.Content[i], root.Content[i+1]
 			if err := f(key, value); err != nil {
-				return fmt.Errorf("%s:%d: %w", path, key.Line, err)
+				deeper, _ := errors.AsType[mistake](err)
+				return fmt.Errorf("%s:%d: %w", path, cmp.Or(deeper.line, key.Line), err)
 			}
 		}
 	}

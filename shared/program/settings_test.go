@@ -77,3 +77,35 @@ func TestMistakesNameThePlaceAndTheFix(t *testing.T) {
 	_, err := load(t, "")
 	require.ErrorContains(t, err, `FLEETLOAD_INTERVAL: "-1s" is not a duration`)
 }
+
+func TestMistakesInASectionNameTheirOwnLineAndTheKeysThere(t *testing.T) {
+	type policy struct {
+		WarmUp *program.Duration `yaml:"warm_up"`
+	}
+	var pools []struct {
+		Name   string
+		Nodes  struct{ Min, Max int }
+		Tags   map[string][]string
+		Policy policy `yaml:",inline"`
+	}
+	read := func(text string) error {
+		path := filepath.Join(t.TempDir(), "f.yaml")
+		require.NoError(t, os.WriteFile(path, []byte("# Pools.\npools:\n  - &first\n    name: a\n\n"+text), 0o600))
+		return program.Sections{"pools": &pools}.Read(path)
+	}
+	for text, want := range map[string]string{
+		"    node: 3":                `f.yaml:6: unknown key "node": the keys here are name, nodes, tags, warm_up`,
+		"    nodes:\n      mni: 3":   `f.yaml:7: unknown key "mni": the keys here are max, min`,
+		"    nodes:\n      min: few": `f.yaml:7: min: in place of "few", write a plain number`,
+		"    nodes: [1, 2]":          "f.yaml:6: nodes: in place of a list, write keys and values",
+		"    tags: {a: b}":           `f.yaml:6: a: in place of "b", write a list`,
+		"    warm_up: 10":            `f.yaml:6: warm_up: "10" is not a duration`,
+		"    name: b":                "f.yaml:6: name is already set on line 4",
+		"  - <<: {nmae: b}":          `f.yaml:6: unknown key "nmae"`,
+		"    <<: *first":             "contains itself",
+	} {
+		require.ErrorContains(t, read(text), want)
+	}
+	require.NoError(t, read("  - <<: *first\n    nodes: {min: 2}"))
+	assert.Equal(t, []any{"a", 2}, []any{pools[1].Name, pools[1].Nodes.Min})
+}
