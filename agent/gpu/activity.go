@@ -28,7 +28,12 @@ type span struct {
 
 func (s span) deviceBusy() (int64, bool) { return meanShare(s.deviceSum, s.deviceSeconds) }
 
+// processBusy is unknown if the GPU worked and the driver sampled no process,
+// since it gives the same answer for having no samples as for an idle GPU.
 func (s span) processBusy(pid uint32) (int64, bool) {
+	if s.deviceSum > 0 && len(s.processSums) == 0 {
+		return 0, false
+	}
 	return meanShare(s.processSums[pid], s.processSeconds)
 }
 
@@ -43,7 +48,8 @@ func percentToShare(percent float64) int64 {
 	return int64(math.Round(percent * snapshot.Whole / 100))
 }
 
-// cursor is the time of the newest sample seen, in microseconds of wall time.
+// cursor is the time of the newest sample seen, in microseconds of wall time. Rows
+// that are no newer are skipped here too: a buffer can come back with blank ones.
 type cursor uint64
 
 func (c *cursor) advance(timestamp uint64) { *c = max(*c, cursor(timestamp)) }
@@ -97,8 +103,9 @@ func (a *activity) pollDevice(f *faults, handle nvml.Device) (percent float64, o
 		return samples, ret
 	})
 	var m mean
+	since := a.deviceCursor
 	for _, s := range samples {
-		if value := binary.NativeEndian.Uint32(s.SampleValue[:]); s.TimeStamp != 0 && value <= 100 {
+		if value := binary.NativeEndian.Uint32(s.SampleValue[:]); cursor(s.TimeStamp) > since && value <= 100 {
 			m = m.with(value)
 			a.deviceCursor.advance(s.TimeStamp)
 		}
@@ -123,9 +130,9 @@ func (a *activity) pollProcesses(f *faults, handle nvml.Device) (map[uint32]mean
 		}()
 		return handle.GetProcessUtilization(uint64(a.processCursor))
 	})
-	means := map[uint32]mean{}
+	means, since := map[uint32]mean{}, a.processCursor
 	for _, s := range samples {
-		if s.SmUtil <= 100 {
+		if cursor(s.TimeStamp) > since && s.SmUtil <= 100 {
 			means[s.Pid] = means[s.Pid].with(s.SmUtil)
 			a.processCursor.advance(s.TimeStamp)
 		}

@@ -68,10 +68,12 @@ func TestEverySymbolIsGuarded(t *testing.T) {
 func TestBusyShares(t *testing.T) {
 	t.Parallel()
 	for scenario, want := range map[nvmltest.Scenario]struct{ device, process int64 }{
-		nvmltest.Bursty:         {50 * percent, 40 * percent},
-		nvmltest.Idle:           {0, 0},
-		nvmltest.JunkSamples:    {40 * percent, 40 * percent},
-		nvmltest.GrowingSamples: {40 * percent, unknown},
+		nvmltest.Bursty:           {50 * percent, 40 * percent},
+		nvmltest.Idle:             {0, 0},
+		nvmltest.JunkSamples:      {40 * percent, 40 * percent},
+		nvmltest.BlankSamples:     {40 * percent, 40 * percent},
+		nvmltest.NoProcessSamples: {40 * percent, unknown},
+		nvmltest.GrowingSamples:   {40 * percent, unknown},
 	} {
 		t.Run(string(scenario), func(t *testing.T) {
 			t.Parallel()

@@ -231,10 +231,10 @@ func (r *Reader) logChange(now health) {
 	level := zerolog.WarnLevel
 	switch now.State {
 	case snapshot.OK:
-		r.cfg.Log.Info().Msg("Every GPU is being read")
+		r.cfg.Log.Info().Msg("every GPU is being read")
 		return
 	case snapshot.NoDriver:
 		level = zerolog.DebugLevel // Most machines have none.
 	}
-	r.cfg.Log.WithLevel(level).Str("state", string(now.State)).Str("detail", now.Detail).Msg("Some GPU readings are missing")
+	r.cfg.Log.WithLevel(level).Str("state", string(now.State)).Str("detail", now.Detail).Msg("some GPU readings are missing")
 }

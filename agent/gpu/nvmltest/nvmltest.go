@@ -38,23 +38,25 @@ const (
 
 // Faults of the Complete driver.
 const (
-	NotLoaded       Scenario = "not-loaded"       // The library is installed and the kernel module is not.
-	VersionMismatch Scenario = "version-mismatch" // The library and the kernel module differ.
-	NoGPUs          Scenario = "no-gpus"
-	HangingInit     Scenario = "hanging-init"  // Starting blocks until the scenario changes.
-	Hanging         Scenario = "hanging"       // So does every reading.
-	HangingGPU      Scenario = "hanging-gpu"   // So does every reading of GPU 1.
-	Lost            Scenario = "lost"          // GPU 1 has fallen off the bus.
-	Removed         Scenario = "removed"       // GPU 1 is no longer counted.
-	Renumbered      Scenario = "renumbered"    // The GPUs have swapped indexes.
-	UnknownError    Scenario = "unknown-error" // As in a container that has lost its devices.
-	Crashing        Scenario = "crashing"      // A reading ends the process.
-	XID             Scenario = "xid"           // GPU 0 raises XID 13, then 31.
-	EnergyReset     Scenario = "energy-reset"  // The counter reads 5 mJ.
-	EnergyFailing   Scenario = "energy-failing"
-	JunkSamples     Scenario = "junk-samples"    // Impossible rows surround the good ones.
-	GrowingSamples  Scenario = "growing-samples" // Process samples outgrow the size just given.
-	Sentinel        Scenario = "sentinel"        // Process memory is "not available".
+	NotLoaded        Scenario = "not-loaded"       // The library is installed and the kernel module is not.
+	VersionMismatch  Scenario = "version-mismatch" // The library and the kernel module differ.
+	NoGPUs           Scenario = "no-gpus"
+	HangingInit      Scenario = "hanging-init"  // Starting blocks until the scenario changes.
+	Hanging          Scenario = "hanging"       // So does every reading.
+	HangingGPU       Scenario = "hanging-gpu"   // So does every reading of GPU 1.
+	Lost             Scenario = "lost"          // GPU 1 has fallen off the bus.
+	Removed          Scenario = "removed"       // GPU 1 is no longer counted.
+	Renumbered       Scenario = "renumbered"    // The GPUs have swapped indexes.
+	UnknownError     Scenario = "unknown-error" // As in a container that has lost its devices.
+	Crashing         Scenario = "crashing"      // A reading ends the process.
+	XID              Scenario = "xid"           // GPU 0 raises XID 13, then 31.
+	EnergyReset      Scenario = "energy-reset"  // The counter reads 5 mJ.
+	EnergyFailing    Scenario = "energy-failing"
+	JunkSamples      Scenario = "junk-samples"       // Impossible rows surround the good ones.
+	GrowingSamples   Scenario = "growing-samples"    // Process samples outgrow the size just given.
+	BlankSamples     Scenario = "blank-samples"      // The process has a second row, with no time.
+	NoProcessSamples Scenario = "no-process-samples" // None is found, though the GPU is busy.
+	Sentinel         Scenario = "sentinel"           // Process memory is "not available".
 )
 
 // Hardware and loads under the Complete driver.

@@ -176,13 +176,14 @@ API nvmlDeviceGetProcessUtilization(nvmlDevice_t d, nvmlProcessUtilizationSample
   READING(d);
   if (divided(d)) return NVML_ERROR_NOT_SUPPORTED;
   unsigned long long now = now_micros();
-  if (is("idle") || unused(d) || since > now) return NVML_ERROR_NOT_FOUND;
+  if (is("idle") || is("no-process-samples") || unused(d) || since > now) return NVML_ERROR_NOT_FOUND;
   if (!rows || is("growing-samples")) {
     *n += 3;
     return NVML_ERROR_INSUFFICIENT_SIZE;
   }
   *n = 0;
   rows[(*n)++] = (nvmlProcessUtilizationSample_t){first_pid(), now, 40};
+  if (is("blank-samples")) rows[(*n)++] = (nvmlProcessUtilizationSample_t){first_pid(), 0, 0};
   if (is("time-sliced")) rows[(*n)++] = (nvmlProcessUtilizationSample_t){first_pid() + 1, now, 40};
   if (is("junk-samples")) {
     rows[(*n)++] = (nvmlProcessUtilizationSample_t){first_pid(), now, 4000};
