@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/fleetload/fleetload/aggregator/api"
 	"github.com/fleetload/fleetload/aggregator/load"
@@ -68,6 +71,27 @@ func TestOnceReadsOnlyWhatIsUnderItsRoot(t *testing.T) {
 	assert.Subset(t, filled["memory"], map[string]any{"total_bytes": 1024000.0, "used_bytes": 614400.0})
 	require.Len(t, filled["workloads"], 1)
 	assert.Subset(t, filled["workloads"].([]any)[0], map[string]any{"kind": "slurm", "id": "4711", "cpu_seconds": 2.5, "memory_bytes": 4000.0})
+
+	assert.Contains(t, harness.Output(t, harness.Command(t, "fleetload-agent", "once", "--root", root, "--format", "csv")), "\nslurm,4711,,,2.5,,,4000,,ok\n")
+	assert.Regexp(t, `(?s)^PART +ID .*\nmemory[ -]+600 KiB +1000 KiB +ok.*\nslurm +4711[ -]+2.5[ -]+3.9 KiB +- +ok`,
+		onTerminal(t, harness.Command(t, "fleetload-agent", "once", "--root", root)))
+}
+
+// onTerminal returns what a command shows a person.
+func onTerminal(t *testing.T, cmd *exec.Cmd) string {
+	t.Helper()
+	screen, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
+	require.NoError(t, err)
+	defer screen.Close()
+	require.NoError(t, unix.IoctlSetPointerInt(int(screen.Fd()), unix.TIOCSPTLCK, 0))
+	number, err := unix.IoctlGetInt(int(screen.Fd()), unix.TIOCGPTN)
+	require.NoError(t, err)
+	terminal, err := os.OpenFile("/dev/pts/"+strconv.Itoa(number), os.O_RDWR|unix.O_NOCTTY, 0)
+	require.NoError(t, err)
+	cmd.Stdout = terminal
+	require.NoError(t, errors.Join(cmd.Run(), terminal.Close()))
+	shown, _ := io.ReadAll(screen) // A closed terminal ends with an error.
+	return string(shown)
 }
 
 func writeFiles(t *testing.T, root string, files map[string]string) {

@@ -116,7 +116,7 @@ func describeWorkload(w snapshot.Item) object {
 		"anonymous_bytes":    w.Optional(snapshot.WorkloadAnonymousBytes),
 		"shared_bytes":       w.Optional(snapshot.WorkloadSharedBytes),
 		"peak_memory_bytes":  w.Optional(snapshot.WorkloadPeakMemoryBytes),
-		"memory_limit_bytes": limit(w.Scaled(snapshot.WorkloadMemoryLimitBytes, 1)),
+		"memory_limit_bytes": limit(w.Optional(snapshot.WorkloadMemoryLimitBytes)),
 		"oom_kills":          w.Optional(snapshot.WorkloadOOMKills),
 		"gpus_held":          w.Scaled(snapshot.WorkloadGPUHeld, snapshot.Whole),
 		"gpu_utilization":    w.Scaled(snapshot.WorkloadGPUBusy, snapshot.Whole),
@@ -147,7 +147,7 @@ func text(s string) *string {
 }
 
 // limit shows no limit as null, which cannot be mistaken for a limit of zero.
-func limit(v *float64) *float64 {
+func limit[T int64 | float64](v *T) *T {
 	if v != nil && *v == snapshot.Unlimited {
 		return nil
 	}

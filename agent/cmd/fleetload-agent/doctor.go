@@ -2,14 +2,10 @@ package main
 
 import (
 	"context"
-	"encoding/csv"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -18,28 +14,21 @@ import (
 	"github.com/fleetload/fleetload/agent/doctor"
 	"github.com/fleetload/fleetload/agent/gpu"
 	"github.com/fleetload/fleetload/agent/workload"
-	"github.com/fleetload/fleetload/shared/program"
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
 
-var findingWriters = map[string]func(io.Writer, []doctor.Finding) error{"table": writeTable, "json": writeJSON[[]doctor.Finding], "csv": writeCSV}
-
 func doctorCommand() *cobra.Command {
 	var s settings
-	var format string
+	as := asTable
 	cmd := &cobra.Command{
 		Use:     "doctor",
 		Short:   "Explain why this node is missing or shows too little, with remedies",
 		Example: "  sudo fleetload-agent doctor",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			write := findingWriters[format]
-			if write == nil {
-				return fmt.Errorf("--format is table, json or csv, not %q", format)
-			}
 			findings, err := s.diagnose(cmd.Context())
 			if err == nil {
-				err = write(cmd.OutOrStdout(), findings)
+				err = as.write(cmd.OutOrStdout(), findings, as.rowsOfFindings(findings))
 			}
 			if err == nil && slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Status == doctor.Problem }) {
 				return errors.New("there are problems; each is listed with its remedy")
@@ -49,7 +38,7 @@ func doctorCommand() *cobra.Command {
 	}
 	s.addSettings(cmd)
 	showOnly(cmd, "token-file", "aggregator", "name", "state-dir", "root")
-	cmd.Flags().StringVar(&format, "format", "table", "table, json or csv")
+	cmd.Flags().Var(&as, "format", "table, json or csv")
 	return cmd
 }
 
@@ -114,28 +103,17 @@ func (s *settings) checkDelivery(ctx context.Context) []doctor.Finding {
 	return []doctor.Finding{token, connection, doctor.Clock(ahead)}
 }
 
-func writeTable(out io.Writer, findings []doctor.Finding) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "CHECK\tSTATUS\tDETAIL")
-	for _, f := range findings {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", f.Check, f.Status, program.Printable(f.Detail))
-		if f.Remedy != "" {
-			fmt.Fprintf(table, "\t\tRemedy: %s\n", program.Printable(f.Remedy))
+// rowsOfFindings puts a remedy in a column of CSV, and on a line of its own in a table.
+func (f format) rowsOfFindings(findings []doctor.Finding) [][]string {
+	rows := [][]string{{"check", "status", "detail"}}
+	if f == asCSV {
+		rows[0] = append(rows[0], "remedy")
+	}
+	for _, found := range findings {
+		rows = append(rows, []string{found.Check, string(found.Status), found.Detail, found.Remedy}[:len(rows[0])])
+		if f == asTable && found.Remedy != "" {
+			rows = append(rows, []string{"", "", "Remedy: " + found.Remedy})
 		}
 	}
-	return table.Flush()
-}
-
-func writeCSV(out io.Writer, findings []doctor.Finding) error {
-	rows := [][]string{{"check", "status", "detail", "remedy"}}
-	for _, f := range findings {
-		rows = append(rows, []string{f.Check, string(f.Status), program.Printable(f.Detail), program.Printable(f.Remedy)})
-	}
-	return csv.NewWriter(out).WriteAll(rows)
-}
-
-func writeJSON[T any](out io.Writer, result T) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(result)
+	return rows
 }

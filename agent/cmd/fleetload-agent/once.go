@@ -1,12 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"os"
 	"time"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/fleetload/fleetload/agent/spool"
 	"github.com/fleetload/fleetload/shared/snapshot"
@@ -17,25 +19,26 @@ const patience = 10 * time.Second
 
 func onceCommand() *cobra.Command {
 	var s settings
-	var format string
+	var as format
 	cmd := &cobra.Command{
 		Use:     "once",
-		Short:   "Print one snapshot as JSON; no aggregator is needed",
-		Example: "  fleetload-agent once | jq .gpus",
+		Short:   "Print one snapshot; no aggregator is needed",
+		Example: "  fleetload-agent once\n  fleetload-agent once | jq .gpus",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if format != "json" {
-				return fmt.Errorf("a snapshot is not a table, so --format can only be json, not %q", format)
-			}
 			if err := s.check(); err != nil {
 				return err
 			}
-			return writeJSON(cmd.OutOrStdout(), describe(s.takeOne(cmd.Context())))
+			if as == "" && term.IsTerminal(int(os.Stdout.Fd())) {
+				as = asTable
+			}
+			taken := s.takeOne(cmd.Context())
+			return cmp.Or(as, asJSON).write(cmd.OutOrStdout(), describe(taken), as.rowsOf(summarize(taken)))
 		},
 	}
 	s.addSettings(cmd)
 	showOnly(cmd, "root", "kubelet-socket")
-	cmd.Flags().StringVar(&format, "format", "json", "json")
+	cmd.Flags().Var(&as, "format", "table, json or csv; only json has every reading (default: table on a terminal, and json elsewhere)")
 	return cmd
 }
 
