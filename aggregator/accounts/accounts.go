@@ -50,7 +50,8 @@ type Accounts struct {
 	revision  uint64       // Rises with each write.
 	accounts  []*account   // By number. Only appended to.
 	shelves   map[shelf]*stock
-	latest    int64 // When the last change arrived.
+	eras      map[era]uint64 // The revision at which each last changed.
+	latest    int64          // When the last change arrived.
 	owners    ledger.Tallies
 	hosts     directory
 	nowhere   host                         // Keeps the claims of entries that name no node.
@@ -64,7 +65,8 @@ type Accounts struct {
 	imports   map[uint64]Import
 	decisions map[Decision]int64
 
-	recent sync.Map // The last *Host made for each agent.
+	recent  sync.Map // The last *Host made for each agent.
+	digests sync.Map // The last *digest made for each era.
 }
 
 // account is an interned ledger.Account. Entries store its number.
@@ -79,7 +81,7 @@ func Open(s *store.Store, m *meter.Meter, f *fleet.Fleet, settings Settings, now
 	a := &Accounts{
 		store: s, meter: m, fleet: f, settings: settings, latest: now.UnixMilli(),
 		numbers: map[ledger.Account]*account{}, custom: map[resource.Name]int64{}, shelves: map[shelf]*stock{}, tails: map[shelf]tail{},
-		owners: ledger.Tallies{}, hosts: directory{}, open: map[string][]*OpenRun{},
+		eras: map[era]uint64{}, owners: ledger.Tallies{}, hosts: directory{}, open: map[string][]*OpenRun{},
 		queues: map[ledger.Owner]record.Queue{}, sources: map[string]Source{}, imports: map[uint64]Import{}, decisions: map[Decision]int64{},
 	}
 	a.listOpen()
@@ -136,6 +138,7 @@ func (a *Accounts) post(p *posting) {
 	own.tally.Post(&p.Entry, &p.Resources, p.sign)
 	for i := range p.Places {
 		h := a.hosts.add(own.Cluster, p.Places[i].Node)
+		h.earliest = min(h.earliest, p.Queued)
 		h.tally.Post(&p.Entry, &p.Places[i].Resources, p.sign)
 		if p.To != ledger.Open && p.To > recently {
 			h.linger(p, recently)
@@ -154,6 +157,9 @@ type stock struct{ entries, earliest int64 }
 
 func (a *Accounts) stock(p *posting) {
 	where := shelfOf(p)
+	if where.level == 0 {
+		a.eras[era(where.slot/shelvesPerEra)] = a.revision
+	}
 	s := a.shelves[where]
 	if s == nil {
 		s = &stock{earliest: ledger.Open}

@@ -16,6 +16,7 @@ import (
 type host struct {
 	cluster, name string
 	tally         ledger.Tally
+	earliest      int64          // No entry on it begins sooner.
 	records       []*record.Node // Oldest first. Replaced, never changed.
 	configured    *record.Node
 	figures       figures
@@ -63,16 +64,28 @@ func firstLabel(name string) string {
 	return label
 }
 
-// sameNode reports whether two names with the same first label are one node's.
-func sameNode(a, b string) bool { return a == b || a == firstLabel(a) || b == firstLabel(b) }
+// sameNode reports whether two names are one node's. The directory is an index for this rule.
+func sameNode(a, b string) bool {
+	if len(a) < len(b) {
+		a, b = b, a
+	}
+	return a == b || strings.HasPrefix(a, b) && firstLabel(a) == b
+}
 
-func (d directory) add(cluster, name string) *host {
+func (d directory) find(cluster, name string) *host {
 	for _, h := range d[name] {
 		if h.cluster == cluster {
 			return h
 		}
 	}
-	h := &host{cluster: strings.Clone(cluster), name: strings.Clone(name)}
+	return nil
+}
+
+func (d directory) add(cluster, name string) *host {
+	if h := d.find(cluster, name); h != nil {
+		return h
+	}
+	h := &host{cluster: strings.Clone(cluster), name: strings.Clone(name), earliest: ledger.Open}
 	if d[h.name] = append(d[h.name], h); firstLabel(name) != name {
 		d["."+firstLabel(name)] = append(d["."+firstLabel(name)], h)
 	}
@@ -118,24 +131,35 @@ func (d directory) withoutAgents(joined map[*host]bool, want func(name string) b
 			rest = append(rest, h)
 		}
 	}
-	rank := func(h *host) int {
-		return slices.Index([]bool{h.cluster != "" && h.inUse(), h.cluster != "", true}, true)
-	}
 	slices.SortFunc(rest, func(x, y *host) int {
-		return cmp.Or(cmp.Compare(rank(x), rank(y)), strings.Compare(x.name, y.name), strings.Compare(x.cluster, y.cluster))
+		return cmp.Or(cmp.Compare(x.rank(), y.rank()), strings.Compare(x.name, y.name), strings.Compare(x.cluster, y.cluster))
 	})
 	for _, first := range rest {
-		var own []*host
-		for _, h := range append([]*host{first}, d.named(first.name)...) {
-			if !joined[h] && (h == first || len(own) > 0) && (h.cluster == first.cluster || h.cluster == "") {
+		if joined[first] {
+			continue
+		}
+		own := []*host{first}
+		joined[first] = true
+		for _, h := range d.named(first.name) {
+			if !joined[h] && (h.cluster == first.cluster || h.cluster == "") {
 				own, joined[h] = append(own, h), true
 			}
 		}
-		if len(own) > 0 {
-			nodes = append(nodes, own)
-		}
+		nodes = append(nodes, own)
 	}
 	return nodes
+}
+
+// rank is lowest for the hosts that have the first claim on a name.
+func (h *host) rank() int {
+	switch {
+	case h.cluster == "":
+		return 2
+	case h.inUse():
+		return 0
+	default:
+		return 1
+	}
 }
 
 func (h *host) inUse() bool { return len(h.open) > 0 || len(h.history()) > 0 }

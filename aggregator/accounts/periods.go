@@ -3,6 +3,7 @@ package accounts
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -19,12 +20,14 @@ type view struct {
 	accounts  []*account
 	open      []*OpenRun
 	confirmed []int64 // For each of open.
+	eras      map[era]uint64
+	digested  []shelves // Those that a scan passes over.
 }
 
 func (a *Accounts) view(span ledger.Span, now int64) *view {
 	a.mu.RLock()
 	defer a.mu.RUnlock()
-	v := &view{Reader: a.store.Read(), accounts: a.accounts}
+	v := &view{Reader: a.store.Read(), accounts: a.accounts, eras: maps.Clone(a.eras)}
 	for _, run := range a.openRuns() {
 		if run.postings[0].Queued < span.To {
 			v.open, v.confirmed = append(v.open, run), append(v.confirmed, a.confirmed(run, now))
@@ -63,7 +66,7 @@ func (v *view) scan(ctx context.Context, span ledger.Span, workers ...func(p *po
 	}
 	defer group.Wait()
 	defer close(blocks)
-	return eachBlock(v.Reader, span, func(where shelf, data string) error {
+	return eachBlock(v.Reader, shelvesOf(span, v.digested), func(where shelf, data string) error {
 		blocks <- block{where, data}
 		return ctx.Err()
 	})
@@ -134,8 +137,11 @@ func (a *Accounts) claims(ctx context.Context, span ledger.Span, now int64) (map
 	return byHost, err
 }
 
-// Settle does ahead of time the joins that reports will need.
+// Settle does ahead of time the joins and sums that reports will need.
 func (a *Accounts) Settle(ctx context.Context, now time.Time) error {
+	if err := a.makeDigests(ctx, now.UnixMilli()); err != nil {
+		return err
+	}
 	return a.meter.Settle(ctx, now.UnixMilli()-ledger.ClaimSlack, a.records(ctx, now.UnixMilli()))
 }
 

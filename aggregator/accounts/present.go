@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/fleetload/fleetload/aggregator/fleet"
@@ -21,10 +20,7 @@ func (a *Accounts) Hosts(now time.Time, name string) []*Host {
 		all := a.HostsOf(now, a.fleet.Nodes(now, nil), func(string) bool { return true })
 		return slices.DeleteFunc(all, func(h *Host) bool { return h.Agent == nil && h.Record == nil && len(h.Runs) == 0 })
 	}
-	label := firstLabel(name)
-	named := func(other string) bool {
-		return strings.HasPrefix(other, label) && firstLabel(other) == label && sameNode(other, name)
-	}
+	named := func(other string) bool { return sameNode(other, name) }
 	return a.HostsOf(now, a.fleet.Nodes(now, func(n *fleet.Node) bool { return named(n.Name) }), named)
 }
 

@@ -3,6 +3,7 @@ package accounts
 import (
 	"encoding/binary"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/fleetload/fleetload/aggregator/ledger"
@@ -55,13 +56,34 @@ type tail struct {
 
 const fullTail = 1 << 10
 
-// eachBlock calls f with each block that may have an entry in a span.
-func eachBlock(r *store.Reader, span ledger.Span, f func(where shelf, block string) error) error {
+// shelves are consecutive ones of a level.
+type shelves struct {
+	level       uint8
+	first, last uint32
+}
+
+// shelvesOf returns those that may have an entry in a span, but for some of the first level, which are in order and within it.
+func shelvesOf(span ledger.Span, but []shelves) (all []shelves) {
 	for level, width := range widths {
-		first, last := shelf{uint8(level), uint32(max(span.From/width-1, 0))}, span.To/width
-		err := r.Scan(first.key(0)[:2], first.key(0), func(key, value []byte) error {
+		rest := shelves{uint8(level), uint32(max(span.From/width-1, 0)), uint32(min(span.To/width, math.MaxUint32))}
+		for ; len(but) > 0; but = but[1:] {
+			if rest.first < but[0].first {
+				all = append(all, shelves{rest.level, rest.first, but[0].first - 1})
+			}
+			rest.first = but[0].last + 1
+		}
+		all = append(all, rest)
+	}
+	return all
+}
+
+// eachBlock calls f with each block on some shelves.
+func eachBlock(r *store.Reader, all []shelves, f func(where shelf, block string) error) error {
+	for _, s := range all {
+		first := shelf{s.level, s.first}.key(0)
+		err := r.Scan(first[:2], first, func(key, value []byte) error {
 			where, _ := parseShelfKey(key)
-			if int64(where.slot) > last {
+			if where.slot > s.last {
 				return errPast
 			}
 			return f(where, string(value))
@@ -73,4 +95,4 @@ func eachBlock(r *store.Reader, span ledger.Span, f func(where shelf, block stri
 	return nil
 }
 
-var errPast = errors.New("past the span")
+var errPast = errors.New("past the last shelf")

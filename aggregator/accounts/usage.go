@@ -1,14 +1,13 @@
 package accounts
 
 import (
-	"cmp"
 	"context"
 	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/fleetload/fleetload/aggregator/ledger"
-	"github.com/fleetload/fleetload/aggregator/load"
 	"github.com/fleetload/fleetload/aggregator/meter"
 )
 
@@ -53,15 +52,25 @@ func Sum[K comparable](ctx context.Context, a *Accounts, q Query[K]) (map[K]Step
 
 	homes, group := a.Homes(), q.Group
 	q.Group = func(account *ledger.Account) (K, bool) { return group(homes.Move(account)) }
-	nodes := a.nodeFacts(q.NeedsModels)
+	nodes := a.nodeFacts()
+	digests := a.digestsWithin(v, nodes, q.Edges)
 	adders, workers := make([]*adder[K], runtime.GOMAXPROCS(0)), make([]func(*posting, int64), runtime.GOMAXPROCS(0))
 	for i := range adders {
-		adders[i] = &adder[K]{Query: q, nodeFacts: nodes, groups: map[K]Steps{}, byNumber: make([]Steps, len(v.accounts))}
+		adders[i] = &adder[K]{Query: q, nodeFacts: nodes, groups: map[K]Steps{}, accounts: v.accounts, byNumber: make([]Steps, len(v.accounts)), byModel: map[modelled]Steps{}}
 		workers[i] = adders[i].post
 	}
 	if err := v.scan(ctx, span, workers...); err != nil {
 		return nil, err
 	}
+	var reading sync.WaitGroup
+	for i, one := range adders {
+		reading.Go(func() {
+			for d := i; d < len(digests); d += len(adders) {
+				one.addDigest(digests[d])
+			}
+		})
+	}
+	reading.Wait()
 	all := adders[0]
 	for _, other := range adders[1:] {
 		for key, steps := range other.groups {
@@ -96,63 +105,14 @@ func Sum[K comparable](ctx context.Context, a *Accounts, q Query[K]) (map[K]Step
 	return all.groups, err
 }
 
-// nodeFacts is what a report needs to know of the nodes that entries were on.
-type nodeFacts struct {
-	agents
-	firstWatched int64
-	models       map[hostKey]string // From records.
-}
-
-func (a *Accounts) nodeFacts(withModels bool) *nodeFacts {
-	facts := &nodeFacts{agents: a.agents(), firstWatched: ledger.Open, models: map[hostKey]string{}}
-	for _, m := range facts.agents {
-		facts.firstWatched = min(facts.firstWatched, m.GPUs[0].Since)
-	}
-	if withModels {
-		a.mu.RLock()
-		defer a.mu.RUnlock()
-		for h := range a.hosts.all {
-			for _, n := range h.history() {
-				if n.GPUModel != "" {
-					facts.models[hostKey{h.cluster, h.name}] = n.GPUModel
-				}
-			}
-		}
-	}
-	return facts
-}
-
-func (f *nodeFacts) modelOf(p *posting) (model string) {
-	if p.loadDetail(); len(p.Places) == 0 {
-		return ""
-	}
-	first := hostKey{p.Account.Cluster, p.Places[0].Node}
-	if m := f.agents[first]; m != nil {
-		model = m.GPUModel
-	}
-	return cmp.Or(model, f.models[first], f.models[hostKey{name: first.name}])
-}
-
-// watchedFrom returns since when an agent has been on any of an entry's nodes.
-func (f *nodeFacts) watchedFrom(p *posting) int64 {
-	since := int64(ledger.Open)
-	if p.To > f.firstWatched {
-		p.loadDetail()
-		for i := range p.Places {
-			if m := f.agents[hostKey{p.Account.Cluster, p.Places[i].Node}]; m != nil {
-				since = min(since, m.GPUs[0].Since)
-			}
-		}
-	}
-	return since
-}
-
 // adder is one worker's part of an answer.
 type adder[K comparable] struct {
 	Query[K]
 	*nodeFacts
 	groups   map[K]Steps
+	accounts []*account
 	byNumber []Steps // Nil until it is looked up, and empty if the account is left out.
+	byModel  map[modelled]Steps
 }
 
 func (a *adder[K]) group(key K) Steps {
@@ -169,6 +129,22 @@ func (a *adder[K]) stepsOf(account *ledger.Account) Steps {
 	return Steps{}
 }
 
+// stepsFor is stepsOf, remembered.
+func (a *adder[K]) stepsFor(key modelled) Steps {
+	if a.byNumber[key.number] == nil {
+		a.byNumber[key.number] = a.stepsOf(&a.accounts[key.number].Account)
+	}
+	if key.model == "" || !a.NeedsModels || len(a.byNumber[key.number]) == 0 {
+		return a.byNumber[key.number]
+	}
+	if a.byModel[key] == nil {
+		account := a.accounts[key.number].Account
+		account.GPUModel = key.model
+		a.byModel[key] = a.stepsOf(&account)
+	}
+	return a.byModel[key]
+}
+
 func (a *adder[K]) stepAt(t int64) int {
 	if t < a.Edges[1] {
 		return 0
@@ -178,14 +154,9 @@ func (a *adder[K]) stepAt(t int64) int {
 }
 
 func (a *adder[K]) post(p *posting, confirmed int64) {
-	if a.byNumber[p.number] == nil {
-		a.byNumber[p.number] = a.stepsOf(p.Account)
-	}
-	steps := a.byNumber[p.number]
-	if len(steps) > 0 && a.NeedsModels && p.Account.GPUModel == "" && p.Resources.Standard[load.GPU] > 0 {
-		account := *p.Account
-		account.GPUModel = a.modelOf(p)
-		steps = a.stepsOf(&account)
+	steps := a.stepsFor(modelled{number: p.number})
+	if len(steps) > 0 && a.NeedsModels {
+		steps = a.stepsFor(modelled{p.number, a.missingModel(p)})
 	}
 	e := &p.Entry
 	if e.To == ledger.Open { // Nothing is held in the future. An open posting is the scan's own copy.
@@ -193,16 +164,20 @@ func (a *adder[K]) post(p *posting, confirmed int64) {
 		e.Span = ledger.Span{From: min(e.From, a.Now.UnixMilli()), To: a.Now.UnixMilli()}
 	}
 	for step := a.stepAt(e.Queued); step < len(steps) && a.Edges[step] <= e.To; step++ {
-		period := ledger.Span{From: a.Edges[step], To: a.Edges[step+1]}
-		if !e.Touches(period) {
-			continue
+		if period := (ledger.Span{From: a.Edges[step], To: a.Edges[step+1]}); e.Touches(period) {
+			u := steps.at(step)
+			if a.add(u, p, period, confirmed); a.NeedsPending {
+				u.PostPending(e, period, confirmed, p.sign)
+			}
 		}
-		u := steps.at(step)
-		if a.NeedsPending {
-			u.PostPending(e, period, confirmed, p.sign)
-		}
-		if u.Post(e, period, confirmed, p.sign); e.MeanUse.Known != 0 {
-			u.PostMeanUse(e, period.Cut(ledger.Span{To: a.watchedFrom(p)}), p.sign)
+	}
+}
+
+func (a *adder[K]) addDigest(d *digest) {
+	step := a.stepAt(d.era.reach().From)
+	for key, u := range d.all {
+		if steps := a.stepsFor(key); len(steps) > 0 {
+			steps.at(step).Merge(u)
 		}
 	}
 }

@@ -47,10 +47,12 @@ func TestATeamIsFoundByQueueAndThenByUser(t *testing.T) {
 		{Cluster: "k8s", Queue: "root.cv"}:         "vision",
 		{Cluster: "slurm", Queue: "root.cv"}:       "",
 		{Queue: record.DefaultQueue, User: "ada"}:  "vision",
+		{Cluster: "K8s", Queue: "root.CV"}:         "vision",
 		{Queue: "root.visionary", User: "someone"}: "",
 	} {
 		assert.Equal(t, want, teams.Of(owner), owner)
 	}
+	assert.Equal(t, []string{"The team vision lists k8s:cv, which no allocation names."}, teams.Unmatched([]ledger.Owner{{Queue: "root.vision.ci", User: "Ada"}}))
 	_, err = ledger.NewTeams([]ledger.Team{{Name: "a", Users: []string{"ada"}}, {Name: "b", Users: []string{"ada"}}})
 	assert.ErrorContains(t, err, "ada is also in the team a")
 }
@@ -64,6 +66,8 @@ func TestHoursArePricedByModelAndDateAndNeverFree(t *testing.T) {
 	}
 	require.NoError(t, prices.Normalize())
 	require.ErrorContains(t, ledger.Prices{{Resource: "gres/gpu", PerHour: new(1.0)}}.Normalize(), "write cpu, memory, gpu")
+	assert.Empty(t, prices.Unmatched([]string{"NVIDIA A10"}))
+	assert.Equal(t, []string{`The price of "a10" fits no GPU. The models are: NVIDIA A100.`}, prices.Unmatched([]string{"NVIDIA A100"}))
 	var hour ledger.Totals
 	hour.Add(new(ledger.AmountsOf(resource.Vector{resource.GPU: resource.Milli, resource.Memory: 2 << 30})), ledger.HourMillis)
 	march := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC).UnixMilli()
