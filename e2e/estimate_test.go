@@ -109,6 +109,22 @@ func TestEstimateFollowsTheLedger(t *testing.T) {
 	assert.ErrorContains(t, err, "admin")
 }
 
+func TestABusyDayHidesNoNightlyJob(t *testing.T) {
+	r := newRecurring(t)
+	for n := range 4 {
+		r.add(n, "ada", `"state": "completed"`)
+	}
+	rows := []string{"id,name,user,state,cpu,started,ended"}
+	for i := range int64(26_000) {
+		start := r.night(6).Unix() + i
+		rows = append(rows, fmt.Sprintf("%d,probe-%[1]d,bo,completed,1,%d,%d", 1000+i, start, start+1))
+	}
+	cmd := r.Command("import", "-")
+	cmd.Stdin = strings.NewReader(strings.Join(rows, "\n"))
+	harness.Output(t, cmd)
+	assert.Regexp(t, `\nada/train,,ada,4,86400,.*\nbo/probe,,bo,26000,.*\n$`, r.run("--format", "csv"))
+}
+
 // measure reports each night's run as using 2 cores, half a GPU and 10 GiB, beside 50 GiB of page cache.
 func (r recurring) measure(nights int) {
 	const interval, gib = 5 * time.Minute, 1 << 30

@@ -61,8 +61,9 @@ type implied struct {
 func (t *txn) imply(runs []ledger.Run, isLive bool) (all implied) {
 	for _, run := range runs {
 		entries := run.Entries(func(like ledger.Account) *ledger.Account { return &t.intern(like).Account })
-		postings := make([]posting, len(entries))
+		postings, pipeline := make([]posting, len(entries)), pipelineOf(&run)
 		for i := range entries {
+			entries[i].Pipeline = pipeline
 			postings[i] = posting{Entry: entries[i], sign: 1, number: t.intern(*entries[i].Account).number}
 		}
 		last := &postings[len(postings)-1]

@@ -25,6 +25,8 @@ type Host struct {
 	Claims    []ledger.Claim     // For each of Runs.
 	Unclaimed []*ledger.Workload // Running workloads that are allocations of their own.
 
+	Reservations []Reservation // Those of Runs that are members of placements.
+
 	// The scheduler's figure for each resource, or else the agent's.
 	Capacity resource.Vector
 

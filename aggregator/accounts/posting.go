@@ -119,7 +119,7 @@ func readAmounts(s string, i int, a *ledger.Amounts) int {
 }
 
 func formatDetail(c *wire.Codec, e *ledger.Entry) {
-	c.Strings(&e.ID, &e.Job, &e.Workload)
+	c.Strings(&e.Pipeline, &e.ID, &e.Job, &e.Workload) // loadNames reads the first three.
 	c.Ints(&e.Rollbacks, &e.LaunchMillis)
 	alone := len(e.Places) == 1
 	wire.Slice(c, &e.Places, func(c *wire.Codec, p *ledger.Place) {

@@ -69,6 +69,7 @@ func (a *Accounts) hostOf(n *fleet.Node, now int64) *Host {
 }
 
 func (a *Accounts) describe(out *Host, own []*host, now int64) {
+	defer out.fillReservations()
 	out.Decommissioned = a.until(out.Name) != ledger.Open
 	for _, h := range own {
 		out.Tally.Merge(&h.tally)
@@ -140,6 +141,11 @@ func (a *Accounts) Queues(hosts []*Host, scope ledger.Scope, now time.Time) []*l
 		inPartition := scope.Partition == "" || h.Record != nil && slices.Contains(h.Record.Partitions, scope.Partition)
 		if h.Usable() && inPartition && (scope.Cluster == "" || scope.Cluster == h.Cluster) {
 			free.Add(h.Available())
+		}
+		for _, r := range h.Reservations {
+			if owner := r.Entry().Account.Owner; scope.AllUsers().Has(owner) {
+				tallyOf(owner).Reserved.Add(r.filled(), -1)
+			}
 		}
 		for _, w := range h.Unclaimed {
 			tallyOf(w.Owner()).PostWorkload(w)

@@ -74,7 +74,7 @@ func readRuns(ctx context.Context, r *store.Reader, ids []string, keep func(*led
 	return slices.Concat(found...), cmp.Or(errs...)
 }
 
-// Gauge measures runs from what agents saw. It is for one goroutine.
+// Gauge measures runs from what agents saw. It is safe for concurrent use.
 type Gauge struct {
 	a      *Accounts
 	agents agents

@@ -3,8 +3,13 @@ package api
 import (
 	"cmp"
 	"context"
+	"runtime"
+	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fleetload/fleetload/aggregator/accounts"
 	"github.com/fleetload/fleetload/aggregator/auth"
 	"github.com/fleetload/fleetload/aggregator/estimate"
 	"github.com/fleetload/fleetload/shared/program"
@@ -19,7 +24,7 @@ var (
 	ExcludeRun    = Operation[ExcludeInput, PipelineRun]{Name: "estimate/exclude", Role: auth.Admin, Changes: true, Run: (*Service).excludeRun}
 )
 
-// Evidence chooses the runs that estimates come from. With no period they are the newest.
+// Evidence chooses the runs that estimates come from. With no period they are the recent ones.
 type Evidence struct {
 	Period
 	Whose
@@ -27,7 +32,7 @@ type Evidence struct {
 	LastRuns *int `json:"last_runs,omitempty"`
 }
 
-// PipelinesInput asks for the pipelines that better requests would save most on.
+// PipelinesInput asks for the pipelines that held most, in the order of what better requests would save.
 type PipelinesInput struct {
 	Evidence
 	Limit int `json:"limit,omitempty"` // By default DefaultPipelines.
@@ -75,32 +80,54 @@ func (s *Service) pipelines(ctx context.Context, in PipelinesInput) ([]Pipeline,
 	} else if in.Limit < 0 {
 		return nil, invalid("limit: %d is not a number of pipelines", in.Limit)
 	}
-	found, err := s.findPipelines(ctx, in.Evidence, nil)
+	search, err := s.searchPipelines(in.Evidence)
 	if err != nil {
 		return nil, err
 	}
-	ranked, err := estimate.Rank(found.pipelines, settings, cmp.Or(in.Limit, DefaultPipelines), found.meter(ctx))
-	rows := make([]Pipeline, len(ranked))
-	for i, r := range ranked {
-		rows[i] = found.row(r.Pipeline, settings, r.Advice, r.Err)
+	activity, err := s.Accounts.Pipelines(ctx, search.Search)
+	if err != nil {
+		return nil, err
 	}
+	keys := estimate.Largest(activity, settings, cmp.Or(in.Limit, DefaultPipelines))
+	trails, err := s.Accounts.Trails(ctx, search.Search, keys)
+	if err != nil {
+		return nil, err
+	}
+	rows := make([]Pipeline, len(keys))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, key := range keys {
+		group.Go(func() error {
+			p, err := search.read(ctx, key, &trails[i], settings.Reach(), settings)
+			if p != nil {
+				rows[i] = p.row(settings)
+			}
+			return err
+		})
+	}
+	err = group.Wait()
+	rows = slices.DeleteFunc(rows, func(p Pipeline) bool { return p.Runs == 0 })
+	slices.SortStableFunc(rows, func(a, b Pipeline) int { return cmp.Compare(b.worth(), a.worth()) })
 	return rows, err
 }
 
 func (s *Service) estimate(ctx context.Context, in EstimateInput) (Estimate, error) {
-	found, p, settings, err := s.measuredPipeline(ctx, in)
+	settings, err := in.settings()
 	if err != nil {
 		return Estimate{}, err
 	}
-	advice, tooFew := p.Advise(settings)
-	out := Estimate{Pipeline: found.row(p, settings, advice, tooFew)}
+	p, err := s.findPipeline(ctx, in, settings.Reach(), settings)
+	if err != nil {
+		return Estimate{}, err
+	}
+	out := Estimate{Pipeline: p.row(settings)}
 	var slot time.Duration
-	if tooFew == nil {
+	if out.Request != nil {
 		plan, err := p.Plan(ctx, settings)
 		if err != nil {
 			return Estimate{}, cmp.Or(ctx.Err(), invalid("%v", err))
 		}
-		slot, out.Plan, out.Reservation = plan.Slot, planRow(plan, settings), p.Reservation(plan, found.now)
+		slot, out.Plan, out.Reservation = plan.Slot, planRow(plan, settings), p.Reservation(plan, p.search.Now)
 	}
 	for _, r := range p.Runs[max(len(p.Runs)-settings.LastRuns, 0):] {
 		row := runRow(r)
@@ -112,7 +139,11 @@ func (s *Service) estimate(ctx context.Context, in EstimateInput) (Estimate, err
 }
 
 func (s *Service) pipelineRuns(ctx context.Context, in EstimateInput) (rows []PipelineRun, err error) {
-	_, p, _, err := s.measuredPipeline(ctx, in)
+	settings, err := in.settings()
+	if err != nil {
+		return nil, err
+	}
+	p, err := s.findPipeline(ctx, in, accounts.MaxRuns, settings)
 	if err != nil {
 		return nil, err
 	}
@@ -120,23 +151,4 @@ func (s *Service) pipelineRuns(ctx context.Context, in EstimateInput) (rows []Pi
 		rows = append(rows, runRow(r))
 	}
 	return rows, nil
-}
-
-func (s *Service) measuredPipeline(ctx context.Context, in EstimateInput) (*foundPipelines, *estimate.Pipeline, estimate.Settings, error) {
-	settings, err := in.settings()
-	if err != nil {
-		return nil, nil, settings, err
-	}
-	if in.Job != "" {
-		p, err := s.pipelineOfJob(ctx, in.Whose, in.Job)
-		if err != nil {
-			return nil, nil, settings, err
-		}
-		in.Cluster, in.Pipeline = p.Cluster, p.Name
-	}
-	found, p, err := s.findPipeline(ctx, in.Evidence)
-	if err == nil {
-		err = p.Measure(settings, found.meter(ctx))
-	}
-	return found, p, settings, err
 }

@@ -5,31 +5,29 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
-	"time"
 
+	"github.com/fleetload/fleetload/aggregator/accounts"
 	"github.com/fleetload/fleetload/aggregator/estimate"
 	"github.com/fleetload/fleetload/aggregator/ledger"
 )
 
-// With no period, the search goes back until it has about so many of the allocations
-// that it wants, or of any. That keeps a call on a busy site to about a second.
+// With no period, a search covers five weeks, which gives a weekly job an
+// estimate. It goes further back while the ledger is small enough to scan at once.
 const (
-	newestWanted   = 25_000
-	newestSearched = 300_000
+	recentMillis  = 35 * ledger.DayMillis
+	recentEntries = 250_000
 )
 
-// foundPipelines are pipelines, with the ledger's runs behind them.
-type foundPipelines struct {
-	*Service
-	now       time.Time
-	period    Dates
-	pipelines []*estimate.Pipeline
-	sources   map[*estimate.Allocation]*ledger.Run
+// pipelineSearch is where one call looks for runs, and what it needs to make pipelines of them.
+type pipelineSearch struct {
+	accounts.Search
+	dates      Dates
+	partial    bool // No period was given, and the ledger has more before it.
+	exclusions []estimate.Exclusion
+	meter      runMeter
 }
 
-// findPipelines reads the runs of some accounts. If could is given, it narrows them further.
-func (s *Service) findPipelines(ctx context.Context, in Evidence, could func(*ledger.Account) bool) (*foundPipelines, error) {
+func (s *Service) searchPipelines(in Evidence) (*pipelineSearch, error) {
 	chosen, err := s.chooser(in.Whose)
 	if err != nil {
 		return nil, err
@@ -38,57 +36,46 @@ func (s *Service) findPipelines(ctx context.Context, in Evidence, could func(*le
 	if err != nil {
 		return nil, err
 	}
-	keep := func(e *ledger.Entry) bool { return (could == nil || could(e.Account)) && chosen(e.Account) }
-	if !in.given() {
-		if period.From, err = s.startOfNewest(ctx, period.Span, keep); err != nil {
-			return nil, err
+	search := &pipelineSearch{meter: s.runMeter()}
+	if recent := min(period.To-recentMillis, s.Accounts.StartOfNewest(recentEntries)); !in.given() && recent > period.From {
+		period.From, search.partial = recent, true
+	}
+	search.Search, search.dates = accounts.Search{Span: period.Span, Now: s.Now(), Chosen: chosen}, period.dates(period.From, period.To)
+	search.exclusions, err = s.exclusions()
+	return search, err
+}
+
+// foundPipeline is a pipeline with its newest runs, which are measured.
+type foundPipeline struct {
+	*estimate.Pipeline
+	search *pipelineSearch
+	older  int // Jobs that were not read.
+}
+
+// read follows a pipeline back to a number of completed runs. It returns nil if the search has no whole run of it.
+func (s *pipelineSearch) read(ctx context.Context, key estimate.Key, trail *accounts.Trail, reach int, settings estimate.Settings) (*foundPipeline, error) {
+	for _, e := range s.exclusions { // An excluded run takes no other's place.
+		if e.Cluster == key.Cluster && trail.Has(e.Job) {
+			reach++
 		}
 	}
-	runs, err := s.Accounts.Runs(ctx, period.Span, s.Now(), keep)
+	runs, older, err := trail.Newest(ctx, reach)
 	if err != nil {
 		return nil, err
 	}
-	// A job that began earlier may have lost some of its allocations, and would look smaller than it was.
-	cut := map[[2]string]bool{}
-	for i := range runs {
-		if runs[i].Held().From < period.From {
-			cut[[2]string{runs[i].Cluster, runs[i].Job}] = true
+	allocations, sources := allocationsOf(runs)
+	for _, p := range estimate.Find(allocations, s.exclusions) {
+		if p.Key == key {
+			return &foundPipeline{p, s, older}, p.Measure(settings, func(a *estimate.Allocation) error {
+				return cmp.Or(ctx.Err(), s.meter.measure(a, sources[a].Claim()))
+			})
 		}
 	}
-	found, err := s.sortIntoPipelines(slices.DeleteFunc(runs, func(r ledger.Run) bool { return cut[[2]string{r.Cluster, r.Job}] }))
-	found.period = period.dates(period.From, period.To)
-	return found, err
+	return nil, nil
 }
 
-// startOfNewest returns the start of the part of a span that has the newest allocations.
-// It counts back in growing steps, since entries are far cheaper to count than runs are to read.
-func (s *Service) startOfNewest(ctx context.Context, all ledger.Span, keep func(*ledger.Entry) bool) (int64, error) {
-	wanted, searched := 0, 0
-	for to, reach := all.To, int64(ledger.DayMillis); to > all.From; to, reach = to-reach, reach+reach/2 {
-		if searched >= newestSearched {
-			return to, nil
-		}
-		step, byMinute := ledger.Span{From: max(to-reach, all.From), To: to}, map[int64]int{}
-		if _, err := s.Accounts.Runs(ctx, step, s.Now(), func(e *ledger.Entry) bool {
-			if searched++; step.Has(e.From) && keep(e) {
-				byMinute[ledger.Around(e.From, time.Minute.Milliseconds()).From]++
-			}
-			return false
-		}); err != nil {
-			return 0, err
-		}
-		for _, minute := range slices.Backward(slices.Sorted(maps.Keys(byMinute))) {
-			if wanted += byMinute[minute]; wanted >= newestWanted {
-				return minute, nil
-			}
-		}
-	}
-	return all.From, nil
-}
-
-func (s *Service) sortIntoPipelines(runs []ledger.Run) (*foundPipelines, error) {
-	found := &foundPipelines{Service: s, now: s.Now(), sources: make(map[*estimate.Allocation]*ledger.Run, len(runs))}
-	allocations := make([]*estimate.Allocation, len(runs))
+func allocationsOf(runs []ledger.Run) ([]*estimate.Allocation, map[*estimate.Allocation]*ledger.Run) {
+	allocations, sources := make([]*estimate.Allocation, len(runs)), make(map[*estimate.Allocation]*ledger.Run, len(runs))
 	for i := range runs {
 		a := &estimate.Allocation{Allocation: *runs[i].Allocation}
 		for _, segment := range runs[i].Segments {
@@ -96,52 +83,66 @@ func (s *Service) sortIntoPipelines(runs []ledger.Run) (*foundPipelines, error) 
 				a.Held = append(a.Held, estimate.Step{From: utc(segment.From), To: utc(segment.To), Amounts: segment.Record.Resources})
 			}
 		}
-		allocations[i], found.sources[a] = a, &runs[i]
+		allocations[i], sources[a] = a, &runs[i]
 	}
-	exclusions, err := s.exclusions()
-	found.pipelines = estimate.Find(allocations, exclusions)
-	return found, err
+	return allocations, sources
 }
 
-// findPipeline looks for a pipeline by its whole name, which narrows the search
-// to one account or user, and failing that by a short one.
-func (s *Service) findPipeline(ctx context.Context, in Evidence) (*foundPipelines, *estimate.Pipeline, error) {
+// findPipeline looks where the list does, so that the two agree. If no period
+// was given and that has too few runs for an estimate, it looks through the whole ledger.
+func (s *Service) findPipeline(ctx context.Context, in EstimateInput, reach int, settings estimate.Settings) (*foundPipeline, error) {
+	if in.Job != "" {
+		p, err := s.pipelineOfJob(ctx, in.Whose, in.Job)
+		if err != nil {
+			return nil, err
+		}
+		in.Cluster, in.Pipeline = p.Cluster, p.Name
+	}
 	name := in.Pipeline
 	if in.Pipeline = ""; name == "" {
-		return nil, nil, invalid("name a pipeline or a job: `fleetload estimate` lists the pipelines")
+		return nil, invalid("name a pipeline or a job: `fleetload estimate` lists the pipelines")
 	}
-	owner, _, _ := strings.Cut(name, "/")
-	for _, could := range []func(*ledger.Account) bool{
-		func(a *ledger.Account) bool { return a.Pipeline == name || a.Pipeline == "" && a.User == owner },
-		func(a *ledger.Account) bool { return a.Pipeline == "" || strings.HasSuffix(a.Pipeline, "/"+name) },
-	} {
-		found, err := s.findPipelines(ctx, in, could)
-		if err != nil {
-			return nil, nil, err
-		}
-		if matches := called(found.pipelines, name); len(matches) > 0 {
-			p, err := onePipeline(matches, name)
-			return found, p, err
-		}
+	search, err := s.searchPipelines(in.Evidence)
+	if err != nil {
+		return nil, err
 	}
-	return nil, nil, notFound("no pipeline is called %q: `fleetload estimate` lists them, and --since looks further back", name)
+	p, err := s.pipelineCalled(ctx, search, name, reach, settings)
+	if err == nil && search.partial && (p == nil || !p.HasEnough(settings)) {
+		search.From = s.Accounts.Earliest()
+		search.dates.From = utc(search.From).In(search.dates.To.Location())
+		p, err = s.pipelineCalled(ctx, search, name, reach, settings)
+	}
+	if err == nil && p == nil {
+		err = notFound("no pipeline is called %q: `fleetload estimate` lists them", name)
+	}
+	return p, err
 }
 
-func called(pipelines []*estimate.Pipeline, name string) []*estimate.Pipeline {
-	if exact := slices.DeleteFunc(slices.Clone(pipelines), func(p *estimate.Pipeline) bool { return p.Name != name }); len(exact) > 0 {
-		return exact
+// pipelineCalled returns nil if the search has none with the name.
+func (s *Service) pipelineCalled(ctx context.Context, search *pipelineSearch, name string, reach int, settings estimate.Settings) (*foundPipeline, error) {
+	all, err := s.Accounts.Pipelines(ctx, search.Search)
+	keys := estimate.Called(maps.Keys(all), name)
+	if err != nil || len(keys) == 0 {
+		return nil, err
+	} else if err := ambiguity(keys, name); err != nil {
+		return nil, err
 	}
-	return slices.DeleteFunc(slices.Clone(pipelines), func(p *estimate.Pipeline) bool { return !p.Answers(name) })
+	trails, err := s.Accounts.Trails(ctx, search.Search, keys)
+	if err != nil {
+		return nil, err
+	}
+	return search.read(ctx, keys[0], &trails[0], reach, settings)
 }
 
-func onePipeline(matches []*estimate.Pipeline, name string) (*estimate.Pipeline, error) {
+// ambiguity is the complaint about a name that several pipelines answer to.
+func ambiguity(matches []estimate.Key, name string) error {
 	switch a, b := matches[0], matches[len(matches)-1]; {
 	case a.Cluster != b.Cluster:
-		return nil, invalid("%q is on the clusters %q and %q: choose one with --cluster", name, a.Cluster, b.Cluster)
+		return invalid("%q is on the clusters %q and %q: choose one with --cluster", name, a.Cluster, b.Cluster)
 	case a.Name != b.Name:
-		return nil, invalid("%q could be of %s or %s: give the pipeline's whole name", name, a.Name, b.Name)
+		return invalid("%q could be of %s or %s: give the pipeline's whole name", name, a.Name, b.Name)
 	default:
-		return a, nil
+		return nil
 	}
 }
 
@@ -154,20 +155,24 @@ func (s *Service) pipelineOfJob(ctx context.Context, w Whose, job string) (*esti
 	if err != nil {
 		return nil, err
 	}
-	runs = slices.DeleteFunc(runs, func(r ledger.Run) bool { return cmp.Or(w.Cluster, r.Cluster) != r.Cluster })
-	found, err := s.sortIntoPipelines(runs)
+	allocations, _ := allocationsOf(slices.DeleteFunc(runs, func(r ledger.Run) bool { return cmp.Or(w.Cluster, r.Cluster) != r.Cluster }))
+	pipelines := estimate.Find(allocations, nil)
+	keys := make([]estimate.Key, len(pipelines))
+	for i, p := range pipelines {
+		keys[i] = p.Key
+	}
+	matches := keys
+	if w.Pipeline != "" {
+		matches = estimate.Called(slices.Values(keys), w.Pipeline)
+	}
 	switch {
-	case err != nil:
-		return nil, err
-	case len(runs) == 0:
+	case len(allocations) == 0:
 		return nil, notFound("no scheduler has reported a job %q: `fleetload jobs --since 7d` lists recent ones", job)
-	case len(found.pipelines) == 0:
+	case len(keys) == 0:
 		return nil, notFound("job %q is in no pipeline, because it has not started or has no name", job)
-	case w.Pipeline == "":
-		return onePipeline(found.pipelines, job)
+	case len(matches) == 0:
+		return nil, invalid("job %q is a run of %s, not of %s", job, keys[0].Name, w.Pipeline)
+	default:
+		return pipelines[slices.Index(keys, matches[0])], ambiguity(matches, job)
 	}
-	if matches := called(found.pipelines, w.Pipeline); len(matches) > 0 {
-		return onePipeline(matches, job)
-	}
-	return nil, invalid("job %q is a run of %s, not of %s", job, found.pipelines[0].Name, w.Pipeline)
 }

@@ -2,45 +2,46 @@ package api
 
 import (
 	"cmp"
-	"context"
 
+	"github.com/fleetload/fleetload/aggregator/accounts"
 	"github.com/fleetload/fleetload/aggregator/estimate"
 	"github.com/fleetload/fleetload/aggregator/ledger"
 	"github.com/fleetload/fleetload/shared/resource"
 )
 
-// meter reads what the agents measured of each allocation, node by node.
-func (f *foundPipelines) meter(ctx context.Context) estimate.Meter {
-	gauge, deviceMemory := f.Accounts.Gauge(), f.deviceMemory()
-	return func(a *estimate.Allocation) error {
-		claim := f.sources[a].Claim()
-		for _, node := range a.Nodes {
-			agent := gauge.Agent(node, a.Cluster)
-			if agent == "" {
-				continue
-			}
-			var levels ledger.Skyline
-			if err := gauge.UseOn(&levels, agent, claim.Span, claim.Claims); err != nil {
-				return err
-			}
-			a.Used = append(a.Used, useOf(levels))
-			if a.Resources[resource.GPU] > 0 && (len(a.Used) == 1 || deviceMemory[agent] < a.DeviceMemory) {
-				a.DeviceMemory = deviceMemory[agent]
-			}
-		}
-		return ctx.Err()
-	}
+// runMeter reads what the agents measured. It is safe for concurrent use.
+type runMeter struct {
+	gauge        accounts.Gauge
+	deviceMemory map[string]int64 // Of one GPU, on each agent's node that has any.
 }
 
-// deviceMemory returns, for each agent's node that has GPUs, the memory of one of them.
-func (f *foundPipelines) deviceMemory() map[string]int64 {
-	byNode := map[string]int64{}
-	for _, n := range f.Fleet.Nodes(f.now, nil) {
+func (s *Service) runMeter() runMeter {
+	m := runMeter{s.Accounts.Gauge(), map[string]int64{}}
+	for _, n := range s.Fleet.Nodes(s.Now(), nil) {
 		if gpus := n.Capacity[resource.GPU] / resource.Milli; gpus > 0 {
-			byNode[n.Name] = n.Capacity[resource.GPUMemory] / gpus
+			m.deviceMemory[n.Name] = n.Capacity[resource.GPUMemory] / gpus
 		}
 	}
-	return byNode
+	return m
+}
+
+// measure adds an allocation's use, node by node.
+func (m runMeter) measure(a *estimate.Allocation, claim ledger.Entry) error {
+	for _, node := range a.Nodes {
+		agent := m.gauge.Agent(node, a.Cluster)
+		if agent == "" {
+			continue
+		}
+		var levels ledger.Skyline
+		if err := m.gauge.UseOn(&levels, agent, claim.Span, claim.Claims); err != nil {
+			return err
+		}
+		a.Used = append(a.Used, useOf(levels))
+		if a.Resources[resource.GPU] > 0 && (len(a.Used) == 1 || m.deviceMemory[agent] < a.DeviceMemory) {
+			a.DeviceMemory = m.deviceMemory[agent]
+		}
+	}
+	return nil
 }
 
 func useOf(levels ledger.Skyline) []estimate.Use {

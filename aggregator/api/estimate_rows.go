@@ -1,6 +1,7 @@
 package api
 
 import (
+	"math"
 	"time"
 
 	"github.com/fleetload/fleetload/aggregator/estimate"
@@ -16,7 +17,7 @@ type Pipeline struct {
 	Dates           // Where its runs were looked for.
 
 	Runs          int            `json:"runs"`
-	SetAside      map[string]int `json:"set_aside"` // By outcome, or as excluded.
+	SetAside      map[string]int `json:"set_aside"` // Among those that the estimate reaches back to: by outcome, or as excluded.
 	LastRun       time.Time      `json:"last_run"`
 	PeriodSeconds *float64       `json:"period_seconds"`
 	NextRun       *time.Time     `json:"next_run"`
@@ -96,11 +97,24 @@ type PipelineRun struct {
 	Used            []SkylineStep   `json:"used,omitempty"`
 }
 
-func (f *foundPipelines) row(p *estimate.Pipeline, s estimate.Settings, advice estimate.Advice, tooFew error) Pipeline {
+// worth ranks a pipeline by its savings. One with no request comes last.
+func (p *Pipeline) worth() float64 {
+	switch {
+	case p.Request == nil:
+		return math.Inf(-1)
+	case p.Backtest == nil:
+		return 0
+	default:
+		return estimate.Worth(p.Backtest.SavedSeconds)
+	}
+}
+
+func (p *foundPipeline) row(s estimate.Settings) Pipeline {
+	advice, tooFew := p.Advise(s)
 	newest := p.Runs[len(p.Runs)-1]
 	row := Pipeline{
-		Pipeline: p.Name, Cluster: p.Cluster, User: p.User, Queue: p.Queue, Dates: f.period,
-		Runs: len(p.Runs), SetAside: map[string]int{}, LastRun: newest.Started.UTC(), Asked: runRow(newest).Asked, Notes: []string{},
+		Pipeline: p.Name, Cluster: p.Cluster, User: p.User, Queue: p.Queue, Dates: p.search.dates,
+		Runs: len(p.Runs) + p.older, SetAside: map[string]int{}, LastRun: newest.Started.UTC(), Asked: runRow(newest).Asked, Notes: []string{},
 	}
 	for _, r := range p.Runs {
 		if r.Excluded {
@@ -110,7 +124,7 @@ func (f *foundPipelines) row(p *estimate.Pipeline, s estimate.Settings, advice e
 		}
 	}
 	if schedule, ok := p.Schedule(); ok {
-		row.PeriodSeconds, row.NextRun = new(schedule.Period.Seconds()), new(schedule.Next(f.now).UTC())
+		row.PeriodSeconds, row.NextRun = new(schedule.Period.Seconds()), new(schedule.Next(p.search.Now).UTC())
 	}
 	row.Notes = append(row.Notes, p.Cautions(s, advice.Request)...)
 	if tooFew != nil {

@@ -20,10 +20,6 @@ const (
 	retiredLabel   = "retired"
 )
 
-func isReservation(a *record.Allocation) bool {
-	return a.State == record.Reserved && len(a.Nodes) == 1 && a.Labels[accounts.PlacementLabel] == a.Job
-}
-
 func memberOf(a *record.Allocation, host string) placement.Member {
 	number := func(label string) int {
 		n, _ := strconv.ParseUint(a.Labels[label], 10, 31) // Only a record written by hand can lack it.

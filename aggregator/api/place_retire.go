@@ -59,10 +59,8 @@ func (s *Service) flagged(context.Context, None) ([]Flagged, error) {
 	since, placements := s.Accounts.Decisions(retireDecision), map[string][]string{}
 	for _, node := range s.Accounts.Hosts(s.Now(), "") {
 		for _, name := range retireFlags(since, node) {
-			for _, run := range node.Runs {
-				if isReservation(run.Allocation) {
-					placements[name] = append(placements[name], run.Job)
-				}
+			for _, r := range node.Reservations {
+				placements[name] = append(placements[name], r.Job)
 			}
 		}
 	}

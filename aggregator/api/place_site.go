@@ -3,10 +3,10 @@ package api
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/fleetload/fleetload/aggregator/accounts"
 	"github.com/fleetload/fleetload/aggregator/ledger"
+	"github.com/fleetload/fleetload/aggregator/load"
 	"github.com/fleetload/fleetload/aggregator/placement"
 	"github.com/fleetload/fleetload/shared/record"
 	"github.com/fleetload/fleetload/shared/resource"
@@ -79,56 +79,28 @@ func (in *PlaceInput) selector() (func(*accounts.Host) bool, error) {
 	}, nil
 }
 
-// tenant is a member on a node, and what the work that bears its placement's name holds there.
-type tenant struct {
-	reservation *record.Allocation
-	work        resource.Vector
-}
-
 // occupy says what a host has free and who else is on it, were it not for one
 // placement, and returns that placement's reservation there, if it has one.
-// A placement's own work runs inside its reservation, so only the larger of the two counts.
 func occupy(h *placement.Host, node *accounts.Host, name string) (own *record.Allocation) {
 	h.Free = node.Available()
-	tenants := map[string]tenant{}
-	for _, run := range node.Runs {
-		if isReservation(run.Allocation) {
-			tenants[run.Job] = tenant{run.Allocation, resource.Vector{}}
-		}
-	}
 	var gpus []int64
-	hold := func(held resource.Vector, isOwner bool, names ...string) {
-		for _, name := range names {
-			if t, ok := tenants[strings.ToLower(name)]; ok {
-				t.work.Add(held)
-				return
+	for work := range node.Work {
+		if work.Inside == nil {
+			kind, _ := snapshot.SplitWorkloadID(work.Workload)
+			held := work.Held.Standard[load.GPU]
+			gpus, h.Shared = append(gpus, held), h.Shared || kind != snapshot.User || held > 0 // Somebody is logged in nearly everywhere.
+		}
+	}
+	for _, r := range node.Reservations {
+		if r.Job == name {
+			own = r.Allocation
+			for name := range h.Free {
+				h.Free[name] += max(r.Resources[name], r.Work[name])
 			}
+			continue
 		}
-		gpus, h.Shared = append(gpus, held[resource.GPU]), h.Shared || isOwner
-	}
-	for i, run := range node.Runs {
-		if run.State != record.Pending && !run.Opportunistic && !isReservation(run.Allocation) {
-			hold(node.Claims[i].Place.Resources.Vector(), true, run.Job, run.Name, run.Pipeline)
-		}
-	}
-	for _, w := range node.Unclaimed {
-		kind, _ := snapshot.SplitWorkloadID(w.Workload)
-		held := w.Held().Vector()
-		hold(held, kind != snapshot.User || held[resource.GPU] > 0, w.Name) // Somebody is logged in nearly everywhere.
-	}
-	for owner, t := range tenants {
-		reserved := t.reservation.Resources
-		for r := range h.Free { // The ledger took away both.
-			if h.Free[r] += min(reserved[r], t.work[r]); owner == name {
-				h.Free[r] += max(reserved[r], t.work[r])
-			}
-		}
-		if owner == name {
-			own = t.reservation
-		} else {
-			gpus = append(gpus, max(reserved[resource.GPU], t.work[resource.GPU]))
-			h.Shared, h.Taken = true, h.Taken || memberOf(t.reservation, h.Name).Exclusive
-		}
+		gpus = append(gpus, max(r.Resources[resource.GPU], r.Work[resource.GPU]))
+		h.Shared, h.Taken = true, h.Taken || memberOf(r.Allocation, h.Name).Exclusive
 	}
 	h.PartGPUs = placement.PartGPUs(gpus)
 	return own

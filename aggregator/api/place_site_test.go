@@ -12,19 +12,17 @@ import (
 	"github.com/fleetload/fleetload/shared/resource"
 )
 
-func TestWorkThatNoSchedulerClaimsBesideAReservation(t *testing.T) {
-	// A node of 100 bytes has 30 reserved for web, and one workload.
-	see := func(asker, workload, name string, bytes int64) (free int64, shared bool) {
-		reserved := &record.Allocation{
-			Job: "web", State: record.Reserved, Nodes: []string{"n1"},
-			Resources: resource.Vector{resource.Memory: 30}, Labels: map[string]string{accounts.PlacementLabel: "web"},
+func TestWhatEachPlacementSeesOfANode(t *testing.T) {
+	// A node of 100 bytes has 30 reserved for web, and one workload of 20.
+	see := func(asker, workload, name string) (free int64, shared bool) {
+		reserved := &accounts.OpenRun{Run: ledger.Run{Allocation: &record.Allocation{Job: "web", Resources: resource.Vector{resource.Memory: 30}}}}
+		w := &ledger.Workload{Instance: ledger.Instance{Workload: workload}, Name: name, Last: ledger.Sighting{MemoryBytes: 20}}
+		node := &accounts.Host{Record: &record.Node{}, Capacity: resource.Vector{resource.Memory: 100}, Unclaimed: []*ledger.Workload{w}}
+		node.Reservations = []accounts.Reservation{{OpenRun: reserved, Work: resource.Vector{}}}
+		if name == "web" {
+			node.Reservations[0].Work = w.Held().Vector()
 		}
-		w := &ledger.Workload{Instance: ledger.Instance{Workload: workload}, Name: name, Last: ledger.Sighting{MemoryBytes: bytes}}
-		node := &accounts.Host{
-			Record: &record.Node{}, Capacity: resource.Vector{resource.Memory: 100},
-			Runs: []*accounts.OpenRun{{Run: ledger.Run{Allocation: reserved}}}, Unclaimed: []*ledger.Workload{w},
-		}
-		node.Tally.Reserved.Add(new(ledger.AmountsOf(reserved.Resources)), 1)
+		node.Tally.Reserved.Add(new(ledger.AmountsOf(reserved.Resources.Less(node.Reservations[0].Work))), 1)
 		node.Tally.PostWorkload(w)
 		var h placement.Host
 		occupy(&h, node, asker)
@@ -32,17 +30,16 @@ func TestWorkThatNoSchedulerClaimsBesideAReservation(t *testing.T) {
 	}
 	for _, c := range []struct {
 		asker, workload, name string
-		bytes, free           int64
+		free                  int64
 		shared                bool
 	}{
-		{"web", "docker/a1", "web", 20, 100, false},
-		{"db", "docker/a1", "web", 20, 70, true},
-		{"db", "docker/a1", "web", 40, 60, true},
-		{"web", "docker/a1", "web-cache", 20, 80, true},
-		{"db", "docker/a1", "web-cache", 20, 50, true},
-		{"web", "user/1000", "", 20, 80, false},
+		{"web", "docker/a1", "web", 100, false},
+		{"db", "docker/a1", "web", 70, true},
+		{"web", "docker/a1", "web-cache", 80, true},
+		{"db", "docker/a1", "web-cache", 50, true},
+		{"web", "user/1000", "", 80, false},
 	} {
-		free, shared := see(c.asker, c.workload, c.name, c.bytes)
+		free, shared := see(c.asker, c.workload, c.name)
 		assert.Equal(t, []any{c.free, c.shared}, []any{free, shared}, c)
 	}
 }

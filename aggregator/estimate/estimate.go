@@ -44,6 +44,9 @@ func (s Settings) Check() error {
 	return s.Prices.Check()
 }
 
+// Reach returns how many runs an estimate looks at: those that count, and as many before them for the back-test.
+func (s Settings) Reach() int { return 2 * s.LastRuns }
+
 // Advice is a request with the evidence for it.
 type Advice struct {
 	Request  Request
@@ -64,6 +67,11 @@ func (p *Pipeline) Advise(s Settings) (Advice, error) {
 		return Advice{}, err
 	}
 	return Advice{request, backtest(p.Trials(s.LastRuns, s))}, nil
+}
+
+// HasEnough reports whether the pipeline has the runs for an estimate.
+func (p *Pipeline) HasEnough(s Settings) bool {
+	return len(completed(last(p.evidence(), s.LastRuns))) >= s.MinRuns
 }
 
 // evidence returns the runs that say something about need, in the order that they ended.

@@ -2,6 +2,7 @@ package estimate
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -35,10 +36,27 @@ func KeyOf(a *record.Allocation) (_ Key, ok bool) {
 	return Key{a.Cluster, strings.TrimPrefix(owner+"/"+stem(name), "/")}, true
 }
 
-// Answers reports whether a name is short for the pipeline's: without its owner, or as one of its jobs was called.
-func (k Key) Answers(name string) bool {
-	bare := k.Name[strings.IndexByte(k.Name, '/')+1:]
-	return bare == name || bare == stem(name)
+func (k Key) compare(other Key) int {
+	return cmp.Or(cmp.Compare(k.Name, other.Name), cmp.Compare(k.Cluster, other.Cluster))
+}
+
+// Called returns, in order, the pipelines with a name. Failing that it returns those
+// that it is short for: without their owner, or as one of their jobs was called.
+func Called(keys iter.Seq[Key], name string) []Key {
+	var exact, short []Key
+	stemmed := stem(name)
+	for k := range keys {
+		if bare := k.Name[strings.IndexByte(k.Name, '/')+1:]; k.Name == name {
+			exact = append(exact, k)
+		} else if bare == name || bare == stemmed {
+			short = append(short, k)
+		}
+	}
+	if len(exact) == 0 {
+		exact = short
+	}
+	slices.SortFunc(exact, Key.compare)
+	return exact
 }
 
 // Exclusion is an operator's decision that the run of a job that was going on at some time is no guide.
@@ -70,7 +88,7 @@ func Find(allocations []*Allocation, exclusions []Exclusion) []*Pipeline {
 		excluded[e.Job] = append(excluded[e.Job], e)
 	}
 	var pipelines []*Pipeline
-	for _, key := range slices.SortedFunc(maps.Keys(jobs), func(a, b Key) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Cluster, b.Cluster)) }) {
+	for _, key := range slices.SortedFunc(maps.Keys(jobs), Key.compare) {
 		p := newPipeline(key, jobs[key])
 		for _, r := range p.Runs {
 			r.Excluded = slices.ContainsFunc(excluded[r.Job], func(e Exclusion) bool { return e.Covers(key.Cluster, r) })
@@ -87,7 +105,7 @@ type Meter func(*Allocation) error
 // look at, and of the newest that are set aside.
 func (p *Pipeline) Measure(s Settings, read Meter) error {
 	setAside := slices.DeleteFunc(slices.Clone(last(p.Runs, s.LastRuns)), func(r *Run) bool { return r.Counts() || r.Outcome == Unfinished })
-	for _, r := range slices.Concat(last(p.evidence(), 2*s.LastRuns), setAside) {
+	for _, r := range slices.Concat(last(p.evidence(), s.Reach()), setAside) {
 		for _, a := range r.parts {
 			if err := read(a); err != nil {
 				return err

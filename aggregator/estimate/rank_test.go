@@ -1,44 +1,39 @@
 package estimate
 
 import (
-	"maps"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
+
+	"github.com/fleetload/fleetload/aggregator/ledger"
+	"github.com/fleetload/fleetload/shared/record"
 )
 
-func TestRank(t *testing.T) {
+func TestLargest(t *testing.T) {
 	named := func(name string) change { return func(a *Allocation) { a.Name = name } }
-	all := slices.Concat(
-		nights(4, named("busy"), holding("cpu=512")),
-		nights(4, named("idle-gpu"), holding("cpu=2,gpu=1")),
+	oneJob := func(a *Allocation) { a.Job = "one" }
+	all := map[Key]*Activity{}
+	for _, a := range slices.Concat(
+		nights(4, named("gpu"), holding("cpu=2,gpu=1")),
 		nights(4, named("wide"), holding("cpu=16")),
 		nights(4, named("small"), holding("cpu=4")),
-		nights(2, named("young"), holding("cpu=1")),
+		nights(4, named("reused"), holding("cpu=2"), oneJob),
+		nights(2, named("young"), holding("cpu=512")),
 		nights(1, named("once")),
+		slices.Repeat(nights(1, named("many-pods"), oneJob), 4),
 		nights(4, named("service"), failing("")),
-	)
-	rank := func(limit int) (names, measured []string) {
-		read := map[string]bool{}
-		ranked, err := Rank(Find(all, nil), Defaults, limit, func(a *Allocation) error {
-			if a.Used, read[a.Name] = nil, true; a.Name == "busy" {
-				seen("cpu=500")(a)
-			} else {
-				seen("cpu=0.5,gpu=0,gpu_memory=0")(a)
-			}
-			return nil
-		})
-		require.NoError(t, err)
-		for _, r := range ranked {
-			names = append(names, r.Name)
+	) {
+		key, _ := KeyOf(&a.Allocation)
+		one := &Activity{}
+		for _, e := range ledger.Fold([]*record.Allocation{&a.Allocation})[0].Entries(func(a ledger.Account) *ledger.Account { return &a }) {
+			one.Post(&e, 1)
 		}
-		return names, slices.Sorted(maps.Keys(read))
+		if all[key] != nil {
+			one.Merge(all[key])
+		}
+		all[key] = one
 	}
-	names, measured := rank(1)
-	assert.Equal(t, []string{"ada/idle-gpu"}, names)
-	assert.Equal(t, []string{"busy", "idle-gpu"}, measured)
-	names, _ = rank(10)
-	assert.Equal(t, []string{"ada/idle-gpu", "ada/wide", "ada/small", "ada/busy", "ada/young"}, names)
+	assert.Equal(t, []Key{{Name: "ada/gpu"}}, Largest(all, Defaults, 1))
+	assert.Equal(t, []Key{{Name: "ada/gpu"}, {Name: "ada/wide"}, {Name: "ada/small"}, {Name: "ada/reused"}, {Name: "ada/young"}}, Largest(all, Defaults, 10))
 }

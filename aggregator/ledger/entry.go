@@ -63,6 +63,7 @@ type Entry struct {
 	MeanUse   Amounts      // As the scheduler measured it, once the run has ended.
 	State     record.State // The run's, on its last entry alone.
 
+	Pipeline          string // As the estimator has it: the account's, or else one from the job's name.
 	ID, Job, Workload string
 	Places            []Place
 	Rollbacks         int64 // These are also on the last entry alone.
