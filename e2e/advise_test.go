@@ -99,11 +99,13 @@ func TestAdviceNeedsNoSettings(t *testing.T) {
 	}
 	job, then := vector("cpu=32,memory=64Gi,gpu=2"), time.Now().Add(-time.Minute)
 	harness.Call(a, api.SendRecords, record.Batch{
-		Nodes: []record.Node{{Name: "g1", Capacity: vector("cpu=32,memory=256Gi,gpu=8"), GPUModel: "h100", Partitions: []string{"long"}}},
+		Nodes:  []record.Node{{Name: "g1", Capacity: vector("cpu=32,memory=256Gi,gpu=8"), GPUModel: "h100", Partitions: []string{"long"}}},
+		Queues: []record.Queue{{Queue: "root", Limit: vector("gpu=4")}},
 		Allocations: []record.Allocation{
 			{ID: "1", Resources: job, Nodes: []string{"g1"}, Partition: "long", Started: then},
 			{ID: "2", Resources: job, Partition: "long", Submitted: then, Reason: "Resources"},
 			{ID: "3", Resources: job, Partition: "long", Submitted: then, Reason: "Dependency"},
+			{ID: "4", Resources: job, Partition: "long", Submitted: then, Reason: "Resources"}, // It would pass the limit once 2 had started.
 		},
 	})
 
@@ -114,4 +116,5 @@ func TestAdviceNeedsNoSettings(t *testing.T) {
 	assert.Nil(t, lab.Target)
 	assert.Equal(t, "long-32c-256g-8x-h100", batch.Pool)
 	assert.Contains(t, batch.Summary, "CPU runs out first, with 6 GPUs stranded for lack of CPU: 1 more node would clear 1 waiting job")
+	assert.Contains(t, batch.Summary, "More nodes would not help the 2 jobs waiting on a limit")
 }

@@ -224,3 +224,10 @@ func TestPlacementMistakes(t *testing.T) {
 	_, err = api.ApplyPlacement.Call(t.Context(), reader, in)
 	require.ErrorContains(t, err, "admin")
 }
+
+func TestANodeThatOnlyJobsNameIsNotCalledDown(t *testing.T) {
+	t.Parallel()
+	r := newPlaceRig(t, 0)
+	r.start("train", "n1", `{"cpu": 1}`)
+	assert.Contains(t, harness.Call(r.Aggregator, api.Place, api.PlaceInput{Name: "web", Count: new(1), Resources: "cpu=1"}).Detail, "1 node of unknown size, which an agent")
+}

@@ -172,8 +172,8 @@ func TestAutomaticPools(t *testing.T) {
 	f.site.Jobs = []advisor.Job{
 		{Partition: "short,long", Size: sizing.Vector{load.CPU: 2, load.GPU: 3}},
 		{Partition: "long", Size: sizing.Vector{load.CPU: 8}},
-		{Partition: "long", Reason: "QOSMaxJobsPerUserLimit", Size: sizing.Vector{load.CPU: 8}},
-		{Partition: "long", Reason: "Dependency", Size: sizing.Vector{load.CPU: 8}},
+		{Partition: "long", Blocked: true, Size: sizing.Vector{load.CPU: 8}},
+		{Partition: "long", Blocked: true, Size: sizing.Vector{load.CPU: 8}},
 		{Partition: "short", Size: sizing.Vector{load.CPU: 8}},
 		{Partition: "long", GPUModel: "h100", Size: sizing.Vector{load.GPU: 1}},
 	}
@@ -184,8 +184,9 @@ func TestAutomaticPools(t *testing.T) {
 		got = append(got, a.Pool+": "+a.Summary)
 	}
 	require.Equal(t, []string{
-		"8c-32g-1x-tesla-t4: GPU is the bottleneck, with a peak of 70%: these machines share no work, so no number of them is advised.",
-		"long-8c-32g: CPU runs out first: 1 more node would clear 1 waiting job, so go from 1 node to 2, which costs 100% more.",
+		"8c-32g-1x-tesla-t4: GPU is the busiest, with a peak of 70%: these machines share no work, so no number of them is advised.",
+		"long-8c-32g: CPU runs out first: 1 more node would clear 1 waiting job, so go from 1 node to 2, which costs 100% more. " +
+			"More nodes would not help the 2 jobs waiting on a limit, a hold or a dependency.",
 		"long-8c-32g-1x-tesla-t4: GPU runs out first: 3 more nodes would clear 1 waiting job, so go from 1 node to 4, which costs 300% more.",
 	}, got)
 }

@@ -1,16 +1,12 @@
 package advisor
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/fleetload/fleetload/aggregator/load"
 	"github.com/fleetload/fleetload/aggregator/sizing"
 )
-
-// blocked matches the reasons for waiting, as Slurm and Kubernetes give them, that more nodes would not remove.
-var blocked = regexp.MustCompile(`(?i)^(assoc|qos|max|invalid|bad|partition|reservation|licenses|\w*(dependency|held|hold|begintime|limit|quota|suspended|gated))`)
 
 // assignJobs gives each job to one batch pool, so that no demand is counted twice.
 func assignJobs(pools []*members, jobs []Job) {
@@ -32,16 +28,17 @@ func assignJobs(pools []*members, jobs []Job) {
 			}
 			continue
 		}
-		if blocked.MatchString(job.Reason) {
-			continue
-		}
 		r := request{job.Cluster, job.Partition, job.GPUModel, job.Size[load.GPU] > 0}
 		m, known := byRequest[r]
 		if !known {
 			m = poolFor(job, batch)
 			byRequest[r] = m
 		}
-		if m != nil {
+		switch {
+		case m == nil:
+		case job.Blocked:
+			m.schedule.Blocked++
+		default:
 			m.schedule.Waiting = append(m.schedule.Waiting, job.Size)
 		}
 	}

@@ -35,7 +35,7 @@ type Node struct {
 type Job struct {
 	Cluster, Partition, GPUModel string
 	Node                         string // Empty while it waits. A job is listed once for each node that it runs on.
-	Reason                       string // Why it waits.
+	Blocked                      bool   // It waits for something that more nodes would not bring.
 	Size                         sizing.Vector
 }
 

@@ -50,6 +50,8 @@ func (s *Service) survey(in *PlaceInput) (*placeSite, error) {
 		switch {
 		case !selects(node):
 			h.State = placement.Unwanted
+		case node.Agent == nil && node.Record == nil && site.records[h.Name] == nil:
+			h.State = placement.Unreported
 		case !node.Usable() && !drained:
 			h.State = placement.Down
 		case len(retireFlags(flagged, node)) > 0:

@@ -87,7 +87,7 @@ func describeAdvice(all []sizing.Advice) sheet {
 
 // bottleneckFields show the loads in the bottleneck alone in a table, and all of them in CSV.
 func bottleneckFields(bottleneck *resource.Name, l sizing.Loads) []field {
-	fields := []field{{"BOTTLENECK", "bottleneck", unknown}, {"PEAK", "", unknown}, {"IDEAL", "", unknown}}
+	fields := []field{{"BUSIEST", "bottleneck", unknown}, {"PEAK", "", unknown}, {"IDEAL", "", unknown}}
 	for d := range load.Dimensions {
 		if bottleneck != nil && *bottleneck == d.Resource() {
 			fields[0].cell, fields[1].cell, fields[2].cell = text(string(*bottleneck)), ratio(l.Peak, d), ratio(l.Ideal, d)

@@ -17,6 +17,7 @@ const (
 	Flagged        // Its member should leave, and counts until it can.
 	Unwanted       // The request does not select it.
 	Down
+	Unreported // Only allocations name it, so its size is unknown.
 )
 
 // Host is a node, as it would be without the placement's own member.

@@ -48,7 +48,7 @@ func (p *planner) neverFits() string {
 		if h.State == Unwanted {
 			continue
 		}
-		if p.shape.fits(&Host{Capacity: h.Capacity, Free: h.Capacity}) {
+		if h.State == Unreported || p.shape.fits(&Host{Capacity: h.Capacity, Free: h.Capacity}) {
 			return ""
 		}
 		selected, device = selected+1, max(device, deviceMemory(h.Capacity))
@@ -91,7 +91,10 @@ type census struct {
 	doubled  int64           // Members that would fit if a host could have several.
 }
 
-var stateNames = map[State]string{Closed: "drained, or with unknown free capacity", Flagged: "flagged to retire", Down: "down"}
+var stateNames = map[State]string{
+	Closed: "drained, or with unknown free capacity", Flagged: "flagged to retire", Down: "down",
+	Unreported: "of unknown size, which an agent or a node record would give",
+}
 
 func (p *planner) takeCensus() census {
 	c := census{want: p.Resources, hosts: map[string]int{}, lacking: map[resource.Name]int{}, mostFree: resource.Vector{}}

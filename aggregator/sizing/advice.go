@@ -48,8 +48,8 @@ type Advice struct {
 	Kind       Kind           `json:"kind"`
 	Status     Status         `json:"status"`
 	Reason     Reason         `json:"reason"`
-	Summary    string         `json:"summary"` // One plain sentence.
-	Bottleneck *resource.Name `json:"bottleneck"`
+	Summary    string         `json:"summary"`    // In plain words.
+	Bottleneck *resource.Name `json:"bottleneck"` // The resource under most pressure, even if it is not short.
 	Loads
 	Current    Plan    `json:"current"`
 	Target     *Plan   `json:"target"`      // The current plan unless rescaling. Nil for unrelated machines.

@@ -51,7 +51,7 @@ func TestSummaries(t *testing.T) {
 	check(8, idle, 23*time.Hour, Ideal, "keep 8 nodes, since shrinking needs 24 hours of history and there are 23.0.")
 	check(14, idle, time.Hour, Ideal, "keep 14 nodes")
 	check(8, Vector{0.05, 0.02, 0.02, unknown, unknown}, week, Ideal, "keep 8 nodes")
-	check(2, Vector{0.05, 0.02, 0.02, 0.2, 1}, week, Ideal, "GPU is the bottleneck, with a peak of 20%")
+	check(2, Vector{0.05, 0.02, 0.02, 0.2, 1}, week, Ideal, "Nothing is short, and GPU comes closest, with a peak of 20%")
 	check(8, Vector{0.05, 0.97, 0.02, 0.1, 0.5}, week, Insufficient, "Memory is the bottleneck, with a peak of 97% against an ideal 90%")
 	check(12, Vector{0.1, 0.3, 0.1, 1, 0.6}, week, Insufficient, "widen them to allow 1")
 	check(4, Vector{unknown, unknown, unknown, unknown, unknown}, week, Unavailable, "no advice")

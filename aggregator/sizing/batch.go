@@ -14,6 +14,7 @@ import (
 type Schedule struct {
 	Hosts            []Host
 	Running, Waiting []Vector // Each job's total.
+	Blocked          int      // Jobs that wait for something other than nodes.
 }
 
 // Host is a node that can take jobs.
@@ -27,6 +28,7 @@ type Backlog struct {
 	WaitingJobs  int             `json:"waiting_jobs"`
 	Waiting      resource.Vector `json:"waiting"`
 	NodesToClear int             `json:"nodes_to_clear"` // More nodes, on which all of them would start at once.
+	BlockedJobs  int             `json:"blocked_jobs"`   // Besides those: they wait on a limit, a hold or a dependency.
 }
 
 // scheduled are the dimensions in which schedulers give out nodes.
@@ -70,7 +72,7 @@ func (s Schedule) backlog() (b *Backlog, first *resource.Name) {
 			largest = h.Capacity
 		}
 	}
-	b = &Backlog{}
+	b = &Backlog{BlockedJobs: s.Blocked}
 	parts := map[Vector]int{}
 	for _, job := range s.Waiting {
 		if part, count := split(job, largest); count > 0 {

@@ -14,7 +14,7 @@ var spoken = map[resource.Name]string{
 	resource.CPU: "CPU", resource.Memory: "memory", resource.Disk: "disk", resource.GPU: "GPU", resource.GPUMemory: "GPU memory",
 }
 
-// summary says in one sentence what is short, what to do, and what that costs.
+// summary says what is short, what to do, and what that costs.
 func summary(a *Advice, p *Pool) string {
 	finding := "Load is unknown"
 	switch {
@@ -29,26 +29,34 @@ func summary(a *Advice, p *Pool) string {
 	case a.Reason == NoData:
 		return "No node of this pool has reported a load that counts, so there is no advice."
 	}
-	return strings.ToUpper(finding[:1]) + finding[1:] + ": " + action(a, p) + "."
+	text := strings.ToUpper(finding[:1]) + finding[1:] + ": " + action(a, p) + "."
+	if a.Backlog != nil && a.Backlog.BlockedJobs > 0 {
+		text += fmt.Sprintf(" More nodes would not help the %s waiting on a limit, a hold or a dependency.", counted(a.Backlog.BlockedJobs, "job"))
+	}
+	return text
 }
 
-func loadFinding(a *Advice) (finding string) {
-	for d := range load.Dimensions {
-		if d.Resource() != *a.Bottleneck {
-			continue
-		}
-		peak, _ := a.Peak.Get(d)
-		finding = fmt.Sprintf("%s is the bottleneck, with a peak of %.0f%%", spoken[*a.Bottleneck], 100*peak)
-		if ideal, known := a.Ideal.Get(d); known {
-			finding += fmt.Sprintf(" against an ideal %.0f%%", 100*ideal)
-		}
+// loadFinding speaks of a bottleneck only if it is short.
+func loadFinding(a *Advice) string {
+	var d load.Dimension
+	for d.Resource() != *a.Bottleneck {
+		d++
 	}
-	return finding
+	peak, _ := a.Peak.Get(d)
+	ideal, known := a.Ideal.Get(d)
+	switch name := spoken[*a.Bottleneck]; {
+	case !known:
+		return fmt.Sprintf("%s is the busiest, with a peak of %.0f%%", name, 100*peak)
+	case peak > ideal:
+		return fmt.Sprintf("%s is the bottleneck, with a peak of %.0f%% against an ideal %.0f%%", name, 100*peak, 100*ideal)
+	default:
+		return fmt.Sprintf("nothing is short, and %s comes closest, with a peak of %.0f%% against an ideal %.0f%%", name, 100*peak, 100*ideal)
+	}
 }
 
 func batchFinding(a *Advice) string {
 	if a.Bottleneck == nil {
-		return "nothing is running or waiting"
+		return "nothing is running"
 	}
 	finding := spoken[*a.Bottleneck] + " runs out first"
 	if b := a.Backlog; b.StrandedGPUs > 0 {
@@ -80,9 +88,11 @@ func action(a *Advice, p *Pool) string {
 		return shortfall(a)
 	case CoolingOff:
 		return keep + ", since " + patience(a, p)
-	default:
-		return keep
 	}
+	if a.Backlog != nil {
+		return keep + ", since no job is waiting for more"
+	}
+	return keep
 }
 
 func move(a *Advice) string {
