@@ -1,9 +1,10 @@
 # Prometheus alert rules for fleetload. See docs/prometheus.md.
+# An active aggregator and its standby report the same fleet, so alerts about the fleet drop `instance`.
 groups:
   - name: fleetload
     rules:
       - alert: FleetloadNodeSilent
-        expr: fleetload_node_silent == 1
+        expr: max without (instance) (fleetload_node_silent) == 1
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -12,7 +13,7 @@ groups:
 
       # The threshold and the time are the defaults of `fleetload idle`.
       - alert: FleetloadGPUHeldIdle
-        expr: fleetload_gpu_utilization_ratio < 0.05 and fleetload_gpu_holders > 0
+        expr: max without (instance) (fleetload_gpu_utilization_ratio < 0.05 and fleetload_gpu_holders > 0)
         for: 15m
         labels: {severity: info}
         annotations:
@@ -23,7 +24,7 @@ groups:
       # The reason is dropped, so that a change of it does not restart the hour.
       - alert: FleetloadPoolShort
         expr: |
-          group without (kind, status, reason, bottleneck) (
+          group without (instance, kind, status, reason, bottleneck) (
             fleetload_pool_info{status="insufficient"}
             or fleetload_pool_cost_change_ratio > 0
           )
@@ -35,7 +36,7 @@ groups:
 
       # Only a source that polls names its scheduler. A sender of records may be quiet for want of news.
       - alert: FleetloadSourceStale
-        expr: fleetload_source_stale{scheduler!=""} == 1
+        expr: max without (instance) (fleetload_source_stale{scheduler!=""}) == 1
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -71,6 +71,28 @@ tests:
               summary: The slurm source of "hpc" is stale.
               description: Its queues are out of date, and its usage is provisional. `fleetload status` has its last error.
 
+  - name: two aggregators of one fleet raise each alert once, though one is lost meanwhile
+    interval: 1m
+    input_series:
+      - {series: 'fleetload_node_silent{instance="a",node="n1"}', values: 1x60}
+      - {series: 'fleetload_node_silent{instance="b",node="n1"}', values: 1x60}
+      - {series: 'fleetload_source_stale{instance="a",cluster="hpc",scheduler="slurm"}', values: 1x60}
+      - {series: 'fleetload_source_stale{instance="b",cluster="hpc",scheduler="slurm"}', values: 1x60}
+      - {series: 'fleetload_gpu_utilization_ratio{instance="a",node="n2",gpu="0"}', values: 0x60}
+      - {series: 'fleetload_gpu_utilization_ratio{instance="b",node="n2",gpu="0"}', values: 0x60}
+      - {series: 'fleetload_gpu_holders{instance="a",node="n2",gpu="0"}', values: 1x60}
+      - {series: 'fleetload_gpu_holders{instance="b",node="n2",gpu="0"}', values: 1x60}
+      - {series: 'fleetload_pool_cost_change_ratio{instance="a",pool="web"}', values: 0.5x29 stale}
+      - {series: 'fleetload_pool_cost_change_ratio{instance="b",pool="web"}', values: _x20 0.5x40}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="FleetloadNodeSilent"}', value: 1}
+          - {labels: '{alertname="FleetloadSourceStale"}', value: 1}
+          - {labels: '{alertname="FleetloadGPUHeldIdle"}', value: 1}
+          - {labels: '{alertname="FleetloadPoolShort"}', value: 1}
+
   - name: the disk nears the floor, and then passes it
     interval: 1m
     input_series:
