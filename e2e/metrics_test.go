@@ -113,7 +113,7 @@ func TestMetricsNameJobsOnlyWhenAskedAndDropASilentNodesReadings(t *testing.T) {
 
 	a.AwaitNode("sim-00000", "is silent", func(n api.Node) bool { return n.Status == fleet.Silent })
 	assert.Subset(t, scrapeSeries(t, a, everything), map[string]float64{
-		`fleetload_node_silent{node="sim-00000"}`: 1, "fleetload_gpu_memory_capacity_bytes" + gpu: 80 << 30,
+		`fleetload_node_silent{node="sim-00000"}`: 1, "fleetload_gpu_memory_total_bytes" + gpu: 80 << 30,
 	})
 	assert.NotRegexp(t, `load_ratio|utilization|holder|power|allocated`, names(everything))
 }

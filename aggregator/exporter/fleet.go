@@ -26,9 +26,9 @@ func writeFleet(t table[api.Status]) {
 	t.one("fleet_nodes", "Nodes that are not decommissioned.", func(s *api.Status) float64 { return float64(s.Nodes) })
 	t.one("fleet_silent_nodes", "Nodes whose agent has stopped reporting.", func(s *api.Status) float64 { return float64(s.NodesSilent) })
 	t.several("fleet_gpus", "GPUs on reporting nodes, by what they are doing.", func(s *api.Status, add adder) {
-		add(label("state", "busy"), float64(s.GPUsBusy))
-		add(label("state", "held_idle"), float64(s.GPUsHeldIdle))
-		add(label("state", "free"), float64(s.GPUsFree))
+		add(label("state", api.GPUBusy), float64(s.GPUsBusy))
+		add(label("state", api.GPUHeldIdle), float64(s.GPUsHeldIdle))
+		add(label("state", api.GPUFree), float64(s.GPUsFree))
 		add(label("state", "other"), float64(s.GPUs-s.GPUsBusy-s.GPUsHeldIdle-s.GPUsFree))
 	})
 	t.several("fleet_allocations", "Allocations that have not ended.", func(s *api.Status, add adder) {

@@ -26,7 +26,7 @@ func writeGPUs(w *bufio.Writer, gpus []api.GPU) {
 	t := gpuTable(w, gpus)
 	t.one("utilization_ratio", "Share of the time in which the GPU was working.", func(g *api.GPU) float64 { return optional(g.Utilization) })
 	t.one("memory_used_bytes", "GPU memory in use.", func(g *api.GPU) float64 { return optional(g.MemoryUsedBytes) })
-	t.one("memory_capacity_bytes", "The GPU's memory.", func(g *api.GPU) float64 { return optional(g.MemoryTotalBytes) })
+	t.one("memory_total_bytes", "The GPU's memory.", func(g *api.GPU) float64 { return optional(g.MemoryTotalBytes) })
 	t.one("power_watts", "Power drawn.", func(g *api.GPU) float64 { return optional(g.PowerWatts) })
 	t.one("temperature_celsius", "The GPU's temperature.", func(g *api.GPU) float64 { return optional(g.TemperatureCelsius) })
 	t.one("holders", "Allocations that hold the GPU.", func(g *api.GPU) float64 {
