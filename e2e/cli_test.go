@@ -50,6 +50,7 @@ func TestEveryCommandInEveryFormat(t *testing.T) {
 		{"gpus --select rack=r000", `sim-00000 +3 +Simulated GPU 80GB +ok +\d+%`},
 		{"jobs --since 2h", `(?s)completed.*running`},
 		{"queues", `root\.default +\d+ +0 +\d+ cpu, .* gpu`},
+		{"idle --by team,user --min 5m", `TEAM +USER +GPU-HOURS +STRETCHES`},
 		{"peak", `3 / 3 +\d+%`},
 		{"history --step 30m --since 1h", `% +3\n`},
 		{"history --select type=simulated", `NODES OBSERVED`},
@@ -92,6 +93,24 @@ func TestEveryCommandInEveryFormat(t *testing.T) {
 	assert.Equal(t, 12_000-held[resource.GPU], root.Available[resource.GPU])
 }
 
+func TestReportsNameWhatIsInNoTeamAndMembersThatMatchNothing(t *testing.T) {
+	t.Parallel()
+	a := harness.Serve(t, "--config", writeTemp(t, "fleetload.yaml", "teams: [{name: vision, users: [misspelt]}]\n"))
+	simulate(t, a, func(_ string, s *snapshot.Snapshot) {
+		for i := range s.OfKind(snapshot.GPU) {
+			s.Values[s.Parts[i].Offset+s.Parts[i].Columns.Rank(snapshot.GPUBusy)] = 0
+		}
+	})
+	for _, report := range []string{"usage", "idle"} {
+		assert.Regexp(t, `^team,from,.*\n\(no team\),.*\n$`, harness.Output(t, a.Command(report, "--by", "team", "--format", "csv")))
+	}
+	for _, command := range []string{"status", "usage --format csv", "usage --format json"} {
+		printed, err := a.Command(strings.Fields(command)...).CombinedOutput()
+		require.NoError(t, err)
+		assert.Contains(t, string(printed), "misspelt", command)
+	}
+}
+
 func TestMistakesNameTheCauseAndTheRemedy(t *testing.T) {
 	t.Parallel()
 	a := harness.Serve(t)
@@ -101,7 +120,7 @@ func TestMistakesNameTheCauseAndTheRemedy(t *testing.T) {
 	for command, want := range map[string]string{
 		"nodes --format xml":                       "choose table, json or csv",
 		"nodes --since 1h --from 2026-01-01":       "not both",
-		"nodes --from 01/02/2026":                  "write 2026-03-01",
+		"nodes --from 01/02/2026":                  "write dates as 2026-02-01",
 		"jobs --from 2026-02-01 --to 2026-01-01":   "must start before it ends",
 		"history absent":                           "`fleetload nodes",
 		"history --step raw":                       "name a node",

@@ -12,8 +12,6 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/gorilla/schema"
-
 	"github.com/fleetload/fleetload/shared/token"
 )
 
@@ -39,30 +37,36 @@ func (c *Client) Close() { c.http.CloseIdleConnections() }
 
 // Call runs the operation on an aggregator.
 func (op Operation[In, Out]) Call(ctx context.Context, c *Client, in In) (out Out, err error) {
-	data, err := op.CallJSON(ctx, c, in)
-	if err == nil {
-		err = json.Unmarshal(data, &out)
+	body, err := op.start(ctx, c, in)
+	if err != nil {
+		return out, err
 	}
-	return out, err
+	defer body.Close()
+	return decode[Out](body)
 }
 
 // CallJSON is Call without decoding the result.
-func (op Operation[In, Out]) CallJSON(ctx context.Context, c *Client, in In) (data []byte, err error) {
-	query, encoder := url.Values{}, schema.NewEncoder()
-	if encoder.SetAliasTag("json"); op.Changes {
-		data, err = json.Marshal(in)
-	} else {
-		err = encoder.Encode(in, query)
-	}
-	if err != nil {
-		return nil, err
-	}
-	body, err := c.do(ctx, op.serve("").method(), pathPrefix+op.Name+"?"+query.Encode(), data)
+func (op Operation[In, Out]) CallJSON(ctx context.Context, c *Client, in In) ([]byte, error) {
+	body, err := op.start(ctx, c, in)
 	if err != nil {
 		return nil, err
 	}
 	defer body.Close()
 	return io.ReadAll(body)
+}
+
+func (op Operation[In, Out]) start(ctx context.Context, c *Client, in In) (_ io.ReadCloser, err error) {
+	var body []byte
+	query := url.Values{}
+	if op.Changes {
+		body, err = json.Marshal(in)
+	} else {
+		err = queryEncoder.Encode(in, query)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.do(ctx, methodOf(op.Changes), pathPrefix+op.Name+"?"+query.Encode(), body)
 }
 
 // Backup starts a backup of the aggregator.

@@ -1,13 +1,15 @@
 package api
 
 import (
+	"bytes"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
 
-	"github.com/gorilla/schema"
 	"github.com/klauspost/compress/gzhttp"
 	"github.com/rs/zerolog"
 
@@ -22,18 +24,22 @@ const (
 	leastToCompress = 16 << 10
 )
 
+const typeJSON, typeCSV = "application/json", "text/csv"
+
+// CSV has, by the name of each operation that offers it, what writes the result for an input as CSV.
+type CSV map[string]func(w io.Writer, in, out any) error
+
 type handler struct {
 	*http.ServeMux
 	service *Service
-	query   *schema.Decoder
+	csv     CSV
 	log     zerolog.Logger
 }
 
 // Handler serves the operations: a question as GET with its input in the query,
 // and an order as POST with its input as JSON. All but /healthz need a token.
-func Handler(s *Service, metrics http.Handler, log zerolog.Logger) http.Handler {
-	h := &handler{ServeMux: http.NewServeMux(), service: s, query: schema.NewDecoder(), log: log}
-	h.query.SetAliasTag("json")
+func Handler(s *Service, metrics http.Handler, csv CSV, log zerolog.Logger) http.Handler {
+	h := &handler{ServeMux: http.NewServeMux(), service: s, csv: csv, log: log}
 	h.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	for _, e := range endpoints() {
 		h.mount(e)
@@ -41,7 +47,7 @@ func Handler(s *Service, metrics http.Handler, log zerolog.Logger) http.Handler 
 	h.guard("GET "+openAPIPath, auth.Reader, func(w http.ResponseWriter, r *http.Request) error {
 		description, err := openAPI()
 		if err == nil {
-			reply(w, r, http.StatusOK, description)
+			reply(w, r, http.StatusOK, typeJSON, description)
 		}
 		return err
 	})
@@ -56,23 +62,38 @@ func Handler(s *Service, metrics http.Handler, log zerolog.Logger) http.Handler 
 	return h
 }
 
-func (e endpoint) method() string {
-	if e.changes {
+func methodOf(changes bool) string {
+	if changes {
 		return http.MethodPost
 	}
 	return http.MethodGet
 }
 
 func (h *handler) mount(e endpoint) {
-	h.guard(e.method()+" "+pathPrefix+e.name, e.role, func(w http.ResponseWriter, r *http.Request) error {
-		result, err := e.call(r.Context(), h.service, func(in any) error {
+	h.guard(methodOf(e.changes)+" "+pathPrefix+e.name, e.role, func(w http.ResponseWriter, r *http.Request) error {
+		wantsCSV := r.Header.Get("Accept") == typeCSV
+		if wantsCSV && h.csv[e.name] == nil {
+			return &Error{http.StatusNotAcceptable, "this operation answers only in JSON; these offer CSV: " + strings.Join(slices.Sorted(maps.Keys(h.csv)), ", ")}
+		}
+		in, out, err := e.call(r.Context(), h.service, func(in any) error {
 			if e.changes {
 				return e.decodeJSON(r.Body, in)
 			}
-			return h.query.Decode(in, r.URL.Query())
+			return e.decodeQuery(r.URL.Query(), in)
 		})
+		if err != nil {
+			return err
+		}
+		if wantsCSV {
+			var text bytes.Buffer
+			if err = h.csv[e.name](&text, in, out); err == nil {
+				reply(w, r, http.StatusOK, typeCSV+"; charset=utf-8", text.Bytes())
+			}
+			return err
+		}
+		pieces, err := encode(out)
 		if err == nil {
-			reply(w, r, http.StatusOK, result...)
+			reply(w, r, http.StatusOK, typeJSON, append(pieces, []byte("\n"))...)
 		}
 		return err
 	})
@@ -98,7 +119,7 @@ func (h *handler) guard(pattern string, role auth.Role, serve func(http.Response
 		}
 		if err != nil {
 			failure := h.describe(r, err)
-			reply(w, r, failure.Status, failure.json())
+			reply(w, r, failure.Status, typeJSON, failure.json(), []byte("\n"))
 		}
 	})
 }
@@ -127,11 +148,11 @@ func (h *handler) describe(r *http.Request, err error) *Error {
 	return failure
 }
 
-func reply(w http.ResponseWriter, r *http.Request, status int, pieces ...[]byte) {
+func reply(w http.ResponseWriter, r *http.Request, status int, contentType string, pieces ...[]byte) {
 	var write http.Handler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Content-Type", contentType)
 		w.WriteHeader(status)
-		for _, piece := range append(pieces, []byte("\n")) {
+		for _, piece := range pieces {
 			_, _ = w.Write(piece) // Fails only if the client has gone.
 		}
 	})

@@ -1,103 +1,142 @@
 package api
 
 import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/fleetload/fleetload/aggregator/accounts"
-	"github.com/fleetload/fleetload/aggregator/fleet"
-	"github.com/fleetload/fleetload/shared/subject"
+	"github.com/gorilla/schema"
 )
 
-// Filter chooses nodes. The zero value chooses all.
-type Filter struct {
-	Node   string   `json:"node,omitempty"`
-	Select []string `json:"select,omitempty"` // Labels, as KEY=VALUE, that a node must all have.
-}
+// usualMaxBytes limits an input that is not data in bulk.
+const usualMaxBytes = 64 << 10
 
-func (f Filter) given() bool { return f.Node != "" || len(f.Select) > 0 }
+var queryDecoder, queryEncoder = func() (*schema.Decoder, *schema.Encoder) {
+	decoder, encoder := schema.NewDecoder(), schema.NewEncoder()
+	decoder.SetAliasTag("json")
+	encoder.SetAliasTag("json")
+	return decoder, encoder
+}()
 
-// hosts returns the chosen nodes, with or without agents. One that is decommissioned
-// must be asked for by name. Naming one that does not exist is an error.
-func (s *Service) hosts(f Filter) ([]*accounts.Host, error) {
-	name, labelled, err := f.parse()
-	if err != nil {
-		return nil, err
-	}
-	hosts := s.Accounts.Hosts(s.Now(), name)
-	if slices.ContainsFunc(hosts, func(h *accounts.Host) bool { return h.Name == name }) {
-		hosts = slices.DeleteFunc(hosts, func(h *accounts.Host) bool { return h.Name != name })
-	} else if name != "" && len(hosts) == 0 {
-		return nil, f.noMatch()
-	}
-	return slices.DeleteFunc(hosts, func(h *accounts.Host) bool {
-		return name == "" && h.Decommissioned || len(f.Select) > 0 && !labelled(h.Labels())
-	}), nil
-}
-
-// oneHost returns the node that a decision is about.
-func (s *Service) oneHost(name string) (*accounts.Host, error) {
-	if name == "" {
-		return nil, invalid("name the node")
-	}
-	hosts, err := s.hosts(Filter{Node: name})
-	if err != nil {
-		return nil, err
-	}
-	if last := hosts[len(hosts)-1]; last.Name != hosts[0].Name {
-		return nil, invalid("%q could be %s or %s: give its full name", name, hosts[0].Name, last.Name)
-	}
-	return hosts[0], nil
-}
-
-// names returns the chosen nodes that have a history. It is an error if a filter chooses none.
-func (s *Service) names(f Filter) ([]string, error) {
-	name, _, err := f.parse()
-	if err != nil {
-		return nil, err
-	}
-	if names := s.Fleet.Names(func(n *fleet.Node) bool { return name == "" || n.Name == name }); len(f.Select) == 0 && (name == "" || len(names) > 0) {
-		return names, nil
-	}
-	hosts, err := s.hosts(f)
-	var names []string
-	for _, h := range hosts {
-		if h.Agent != nil {
-			names = append(names, h.Name)
+// keysOf returns the type of each key of an input.
+func keysOf(input reflect.Type) map[string]reflect.Type {
+	keys := map[string]reflect.Type{}
+	for _, field := range reflect.VisibleFields(input) {
+		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" {
+			keys[key] = field.Type
 		}
+	}
+	return keys
+}
+
+// decodeQuery reads an input in which a list repeats its key.
+func (e endpoint) decodeQuery(query url.Values, in any) error {
+	keys := keysOf(e.in)
+	for _, key := range slices.Sorted(maps.Keys(query)) {
+		switch t, values := keys[key], query[key]; {
+		case len(keys) == 0:
+			return fmt.Errorf("there is no key %.40q: it takes no input", key)
+		case t == nil:
+			return fmt.Errorf("there is no key %.40q: choose from %s", key, strings.Join(slices.Sorted(maps.Keys(keys)), ", "))
+		case len(values) > 1 && t.Kind() != reflect.Slice:
+			return fmt.Errorf("%s takes one value, and was given %d", key, len(values))
+		case queryDecoder.Decode(in, url.Values{key: values}) != nil:
+			return fmt.Errorf("%s: %.40q is not %s", key, strings.Join(values, ","), nounOf(t))
+		}
+	}
+	return nil
+}
+
+// nounOf names a type that not every text is a value of.
+func nounOf(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.Pointer:
+		return nounOf(t.Elem())
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Float64:
+		return "a number"
+	default:
+		return "a whole number"
+	}
+}
+
+// decodeJSON reads an input, which may be empty. Unless it is data in bulk it means what the same
+// query would, so that one value does for a list, a number for text, and an object for KEY=VALUE pairs.
+func (e endpoint) decodeJSON(body io.Reader, in any) error {
+	if e.bulkBytes > 0 {
+		return readJSON(body, e.bulkBytes, in)
+	}
+	var given any
+	if err := readJSON(body, usualMaxBytes, &given); err != nil || given == nil {
+		return err
+	}
+	input, ok := given.(object)
+	if !ok {
+		return errors.New(`the request is not a JSON object, such as {"node": "n1"}`)
+	}
+	query, keys := url.Values{}, keysOf(e.in)
+	for key, value := range input {
+		texts, ok := textsOf(value)
+		if !ok {
+			return fmt.Errorf("%.40s: a list or an object may hold only text, numbers, true and false", key)
+		}
+		if _, pairs := value.(object); pairs && keys[key] == reflect.TypeFor[string]() {
+			texts = []string{strings.Join(texts, ",")}
+		}
+		query[key] = texts
+	}
+	return e.decodeQuery(query, in)
+}
+
+// textsOf returns a JSON value as a query would have it.
+func textsOf(value any) (texts []string, ok bool) {
+	ok = true
+	add := func(prefix string, item any) {
+		switch item.(type) {
+		case nil:
+		case string, json.Number, bool:
+			texts = append(texts, prefix+fmt.Sprint(item))
+		default:
+			ok = false
+		}
+	}
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			add("", item)
+		}
+	case object:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			add(key+"=", value[key])
+		}
+	default:
+		add("", value)
+	}
+	return texts, ok
+}
+
+func readJSON(body io.Reader, maxBytes int64, into any) error {
+	decoder := json.NewDecoder(http.MaxBytesReader(nil, io.NopCloser(body), maxBytes))
+	decoder.DisallowUnknownFields()
+	decoder.UseNumber()
+	err := decoder.Decode(into)
+	if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
+		return fmt.Errorf("the request is longer than the limit of %d bytes", maxBytes)
 	}
 	switch {
-	case err != nil || len(names) > 0:
-		return names, err
-	case len(hosts) > 0:
-		return nil, notFound("no agent has run on %s, so nothing was measured there", hosts[0].Name)
+	case errors.Is(err, io.EOF):
+		return nil
+	case err == nil && decoder.More():
+		return errors.New("the request holds more than one JSON value: send several records as an array")
 	default:
-		return nil, f.noMatch()
+		return err
 	}
-}
-
-func (f Filter) noMatch() error {
-	if len(f.Select) == 0 {
-		return notFound("no node is called %q: `fleetload nodes` lists them", f.Node)
-	}
-	return notFound("no node matches %s: `fleetload nodes --format json` lists them with their labels",
-		strings.TrimSpace(f.Node+" "+strings.Join(f.Select, " ")))
-}
-
-func (f Filter) parse() (name string, labelled func(map[string]string) bool, err error) {
-	if f.Node != "" {
-		if name, err = subject.NodeName(f.Node); err != nil {
-			return "", nil, invalid("%v", err)
-		}
-	}
-	wanted := make([][2]string, len(f.Select))
-	for i, text := range f.Select {
-		key, value, ok := strings.Cut(text, "=")
-		if wanted[i] = [2]string{key, value}; !ok {
-			return "", nil, invalid("select: %q is not KEY=VALUE", text)
-		}
-	}
-	return name, func(labels map[string]string) bool {
-		return !slices.ContainsFunc(wanted, func(label [2]string) bool { return labels[label[0]] != label[1] })
-	}, nil
 }

@@ -116,11 +116,15 @@ func (r *responder) call(ctx context.Context, e endpoint, input []byte) (_ page,
 			err = fmt.Errorf("%s: %v", e.name, cause)
 		}
 	}()
-	result, err := e.call(ctx, r.service, func(in any) error { return e.decodeJSON(bytes.NewReader(input), in) })
+	_, out, err := e.call(ctx, r.service, func(in any) error { return e.decodeJSON(bytes.NewReader(input), in) })
 	if err != nil {
 		return page{}, err
 	}
-	return r.pager.first(bytes.Join(result, nil), r.pageBytes(), time.Now()), nil
+	pieces, err := encode(out)
+	if err != nil {
+		return page{}, err
+	}
+	return r.pager.first(bytes.Join(pieces, nil), r.pageBytes(), time.Now()), nil
 }
 
 func (r *responder) handler(answer func(micro.Request) (page, error)) micro.HandlerFunc {

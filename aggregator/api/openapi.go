@@ -36,7 +36,7 @@ func openAPI() ([]byte, error) {
 		} else {
 			op["parameters"] = parameters(input)
 		}
-		paths[pathPrefix+e.name] = object{strings.ToLower(e.method()): op}
+		paths[pathPrefix+e.name] = object{strings.ToLower(methodOf(e.changes)): op}
 	}
 	paths[backupPath] = object{"get": describe(endpoint{name: "backup", summary: "A backup of the aggregator", role: auth.Admin}, object{"application/octet-stream": object{}})}
 	if err := errors.Join(in.err, results.err); err != nil {
@@ -53,7 +53,7 @@ func openAPI() ([]byte, error) {
 	})
 }
 
-func asJSON(s *jsonschema.Schema) object { return object{"application/json": object{"schema": s}} }
+func asJSON(s *jsonschema.Schema) object { return object{typeJSON: object{"schema": s}} }
 
 // parameters turns an input into a query, where a list repeats its key and nothing is null.
 func parameters(input *jsonschema.Schema) []object {

@@ -4,13 +4,7 @@
 package api
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
-	"net/http"
 	"reflect"
 	"sync"
 	"sync/atomic"
@@ -65,7 +59,7 @@ type Operation[In, Out any] struct {
 	Name     string
 	Role     auth.Role // The least that may call it.
 	Changes  bool
-	MaxBytes int64 // Of its input, if that may be more than usual.
+	MaxBytes int64 // Of an input that is data in bulk. Any other is flat, so that a query can hold it.
 	Run      func(*Service, context.Context, In) (Out, error)
 }
 
@@ -87,89 +81,27 @@ var (
 
 // endpoint is an operation as the outlets see it.
 type endpoint struct {
-	name     string
-	summary  string
-	role     auth.Role
-	changes  bool
-	maxBytes int64
-	in, out  reflect.Type
-	// call has decode fill in an input, and returns the result's JSON in pieces.
-	call func(ctx context.Context, s *Service, decode func(in any) error) ([][]byte, error)
+	name      string
+	summary   string
+	role      auth.Role
+	changes   bool
+	bulkBytes int64
+	in, out   reflect.Type
+	// call has decode fill in an input, and returns that with the result.
+	call func(ctx context.Context, s *Service, decode func(in any) error) (in, out any, err error)
 }
-
-const usualMaxBytes = 64 << 10
 
 func (op Operation[In, Out]) serve(summary string) endpoint {
 	return endpoint{
-		name: op.Name, summary: summary, role: op.Role, changes: op.Changes, maxBytes: cmp.Or(op.MaxBytes, usualMaxBytes),
+		name: op.Name, summary: summary, role: op.Role, changes: op.Changes, bulkBytes: op.MaxBytes,
 		in: reflect.TypeFor[In](), out: reflect.TypeFor[Out](),
-		call: func(ctx context.Context, s *Service, decode func(any) error) ([][]byte, error) {
+		call: func(ctx context.Context, s *Service, decode func(any) error) (any, any, error) {
 			var in In
 			if err := decode(&in); err != nil {
-				return nil, invalid("%s: %v", op.Name, err)
+				return nil, nil, invalid("%s: %v", op.Name, err)
 			}
 			out, err := op.Run(s, ctx, in)
-			if err != nil {
-				return nil, err
-			}
-			return encode(out)
+			return in, out, err
 		},
 	}
-}
-
-// decodeJSON reads an endpoint's input, which may be empty.
-func (e endpoint) decodeJSON(body io.Reader, in any) error {
-	decoder := json.NewDecoder(http.MaxBytesReader(nil, io.NopCloser(body), e.maxBytes))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(in)
-	if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
-		return fmt.Errorf("the request is longer than the limit of %d bytes", e.maxBytes)
-	}
-	switch {
-	case errors.Is(err, io.EOF):
-		return nil
-	case err == nil && decoder.More():
-		return errors.New("the request holds more than one JSON value: send several records as an array")
-	default:
-		return err
-	}
-}
-
-// Error is a failure that the caller can mend.
-type Error struct {
-	Status  int    `json:"-"` // As in HTTP.
-	Message string `json:"error"`
-}
-
-func (e *Error) Error() string { return e.Message }
-
-func (e *Error) json() []byte {
-	data, _ := json.Marshal(e) // A string always has a JSON form.
-	return data
-}
-
-// asError says whose fault an error is.
-func asError(err error) *Error {
-	if known, ok := errors.AsType[*Error](err); ok {
-		return known
-	}
-	var outage interface{ Unavailable() bool }
-	switch {
-	case errors.As(err, &outage) && outage.Unavailable():
-		return &Error{http.StatusServiceUnavailable, err.Error()}
-	case errors.Is(err, history.ErrExpired), errors.Is(err, accounts.ErrTooMany), errors.Is(err, accounts.ErrLimit):
-		return &Error{http.StatusBadRequest, err.Error()}
-	case errors.Is(err, store.ErrLowSpace):
-		return &Error{http.StatusInsufficientStorage, err.Error()}
-	default:
-		return &Error{http.StatusInternalServerError, err.Error()}
-	}
-}
-
-func invalid(format string, args ...any) error {
-	return &Error{http.StatusBadRequest, fmt.Sprintf(format, args...)}
-}
-
-func notFound(format string, args ...any) error {
-	return &Error{http.StatusNotFound, fmt.Sprintf(format, args...)}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fleetload/fleetload/shared/record"
+	"github.com/fleetload/fleetload/shared/resource"
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
 
@@ -37,6 +38,8 @@ func fill(v reflect.Value) {
 		fill(value)
 		v.Set(reflect.MakeMap(t))
 		v.SetMapIndex(key, value)
+	case t == reflect.TypeFor[resource.Name]():
+		v.SetString(string(resource.CPU))
 	case t.Kind() == reflect.String:
 		v.SetString("1")
 	case t.Kind() == reflect.Bool:

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/fleetload/fleetload/aggregator/load"
-	"github.com/fleetload/fleetload/shared/program"
 	"github.com/fleetload/fleetload/shared/resource"
 )
 
@@ -23,35 +22,45 @@ type cell struct {
 
 var unknown = cell{shown: "-"}
 
-// text makes a cell that no spreadsheet takes for a formula.
-func text(s string) cell {
-	c := cell{shown: cmp.Or(s, unknown.shown), exact: program.Printable(s)}
-	if trimmed := strings.TrimSpace(s); trimmed != "" && strings.ContainsRune("=+-@", rune(trimmed[0])) {
-		c.exact = "'" + c.exact
-	}
-	return c
-}
+func text(s string) cell { return cell{shown: cmp.Or(s, unknown.shown), exact: s} }
 
 func (c cell) shownAs(shown string) cell { return cell{shown, c.exact, c.numeric} }
 
 type number interface{ int | int64 | uint64 | float64 }
 
-func plain[N number](n N) cell {
-	exact := fmt.Sprint(n)
-	if f, ok := any(n).(float64); ok {
-		exact = strconv.FormatFloat(f, 'f', -1, 64)
+func exactly[N number](n N) string {
+	if whole := int64(n); N(whole) == n && whole >= 0 {
+		return strconv.FormatInt(whole, 10) // Most are, and this is faster.
 	}
-	return cell{strconv.FormatFloat(math.Round(100*float64(n))/100, 'f', -1, 64), exact, true}
+	if f, ok := any(n).(float64); ok {
+		return strconv.FormatFloat(f, 'f', -1, 64)
+	}
+	return fmt.Sprint(n)
 }
 
-func percent(ratio float64) cell { return plain(ratio).shownAs(fmt.Sprintf("%.0f%%", 100*ratio)) }
+// plain shows a number to at most two places.
+func plain[N number](n N) cell {
+	exact := exactly(n)
+	if _, places, _ := strings.Cut(exact, "."); len(places) > 2 {
+		return cell{exactly(math.Round(100*float64(n)) / 100), exact, true}
+	}
+	return cell{exact, exact, true}
+}
+
+// inUnit shows a number as so many of a unit.
+func inUnit[N number](n N, scale float64, places int, unit string) cell {
+	shown := strconv.AppendFloat(make([]byte, 0, 32), float64(n)*scale, 'f', places, 64)
+	return cell{string(append(shown, unit...)), exactly(n), true}
+}
+
+func percent(ratio float64) cell { return inUnit(ratio, 100, 0, "%") }
 
 func size[N number](bytes N) cell {
 	const mib, gib = 1 << 20, 1 << 30
 	if f := float64(bytes); f != 0 && -gib < f && f < gib {
-		return plain(bytes).shownAs(fmt.Sprintf("%.1f MiB", f/mib))
+		return inUnit(bytes, 1.0/mib, 1, " MiB")
 	}
-	return plain(bytes).shownAs(fmt.Sprintf("%.1f GiB", float64(bytes)/gib))
+	return inUnit(bytes, 1.0/gib, 1, " GiB")
 }
 
 func moment(t time.Time) cell {
@@ -101,7 +110,7 @@ func loadFields(l load.Load, title, key string) []field {
 
 // vectorFields gives a CSV column for each standard resource and some custom ones, and one table column for them all.
 func vectorFields(v resource.Vector, title, key string, custom ...resource.Name) []field {
-	var fields []field
+	fields := make([]field, 0, len(standard)+len(custom)+1)
 	for _, name := range slices.Concat(standard, custom) {
 		fields = append(fields, field{"", key + "_" + string(name), amount(v, name)})
 	}

@@ -3,9 +3,6 @@
 package cli
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -77,83 +74,4 @@ func connect(cmd *cobra.Command) (*api.Client, error) {
 	default:
 		return api.NewClient(t), nil
 	}
-}
-
-// calls makes a command call an operation with the input that its flags have
-// filled in, and print the result. Tables and CSV come from the sheet.
-func calls[In, Out any](cmd *cobra.Command, op api.Operation[In, Out], in *In, describe func(Out) sheet) *cobra.Command {
-	printsJSON(cmd, func(cmd *cobra.Command) ([]byte, error) {
-		client, err := connect(cmd)
-		if err != nil {
-			return nil, err
-		}
-		defer client.Close()
-		return op.CallJSON(cmd.Context(), client, *in)
-	}, describe)
-	if op.Changes {
-		return cmd
-	}
-	return watchable(cmd)
-}
-
-// prints is calls for a command that works out its result in some other way.
-func prints[Out any](cmd *cobra.Command, result func(*cobra.Command) (Out, error), describe func(Out) sheet) *cobra.Command {
-	return printsJSON(cmd, func(cmd *cobra.Command) ([]byte, error) {
-		out, err := result(cmd)
-		if err != nil {
-			return nil, err
-		}
-		data, err := json.Marshal(out)
-		return append(data, '\n'), err
-	}, describe)
-}
-
-func printsJSON[Out any](cmd *cobra.Command, result func(*cobra.Command) ([]byte, error), describe func(Out) sheet) *cobra.Command {
-	format := cmd.Flags().String("format", "table", "table, json or csv")
-	if cmd.Args == nil {
-		cmd.Args = program.Arguments(0, 0)
-	}
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		format := strings.ToLower(*format)
-		if format != "table" && format != "json" && format != "csv" {
-			return fmt.Errorf("%q is not a format: choose table, json or csv", format)
-		}
-		data, err := result(cmd)
-		if err != nil {
-			return err
-		}
-		if format == "json" {
-			var indented bytes.Buffer
-			if err = json.Indent(&indented, data, "", "  "); err == nil {
-				_, err = indented.WriteTo(cmd.OutOrStdout())
-			}
-			return err
-		}
-		var out Out
-		if err := json.Unmarshal(data, &out); err != nil {
-			return err
-		}
-		if format == "csv" {
-			return describe(out).writeCSV(cmd.OutOrStdout())
-		}
-		return describe(out).writeTable(cmd.OutOrStdout(), screenOf(cmd.OutOrStdout()), cmd.ErrOrStderr())
-	}
-	return cmd
-}
-
-// requiredArgument stores a command's one argument.
-func requiredArgument(into *string) cobra.PositionalArgs {
-	return cobra.MatchAll(program.Arguments(1, 1), optionalArgument(into))
-}
-
-// optionalArgument stores a command's one argument, if it is given.
-func optionalArgument(into *string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		*into = cmp.Or(args...)
-		return program.Arguments(0, 1)(cmd, args)
-	}
-}
-
-func addSelect(cmd *cobra.Command, f *api.Filter) {
-	cmd.Flags().StringArrayVar(&f.Select, "select", nil, "only nodes with the label `KEY=VALUE`; may be repeated")
 }

@@ -20,7 +20,7 @@ func addCompletions(cmd *cobra.Command) {
 	}
 	nodes := asking(api.ListNodes, api.NodesInput{}, func(n api.Node) string { return n.Name })
 	for name, complete := range map[string]cobra.CompletionFunc{
-		"format": fixed("table", "json", "csv"),
+		"format": fixed(names(formats)...),
 		"by":     fixed(api.Groupings[:]...),
 		"role":   fixed(names(auth.Roles)...),
 		"state":  fixed(names(record.States)...),

@@ -20,7 +20,11 @@ func gpusCommand() *cobra.Command {
 		Args:    optionalArgument(&in.Node),
 	}
 	addSelect(cmd, &in)
-	return calls(cmd, api.ListGPUs, &in, func(gpus []api.GPU) sheet { return list(gpus, gpuFields).orNote("No GPU has been reported.") })
+	return calls(cmd, api.ListGPUs, &in, gpusSheet)
+}
+
+func gpusSheet(gpus []api.GPU) sheet {
+	return list(gpus, gpuFields).orNote("No GPU has been reported.")
 }
 
 func gpuFields(g api.GPU) []field {
@@ -49,8 +53,8 @@ func gpuFields(g api.GPU) []field {
 		{"MEMORY", "", outOf(used, total)},
 		{"", "memory_used_bytes", used},
 		{"", "memory_total_bytes", total},
-		{"WATTS", "power_watts", maybe(g.PowerWatts, func(w float64) cell { return plain(w).shownAs(fmt.Sprintf("%.0f", w)) })},
+		{"WATTS", "power_watts", maybe(g.PowerWatts, func(w float64) cell { return inUnit(w, 1, 0, "") })},
 		{"°C", "temperature_celsius", maybe(g.TemperatureCelsius, plain)},
-		{"HELD BY", "used_by", text(strings.Join(slices.Compact(holders), ", "))},
+		{"HELD BY", "holders", text(strings.Join(slices.Compact(holders), ", "))},
 	}
 }

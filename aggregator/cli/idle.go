@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"cmp"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -14,43 +11,49 @@ import (
 )
 
 func idleCommand() *cobra.Command {
-	var in api.IdleInput
+	var in api.IdleTotalsInput
 	cmd := &cobra.Command{
 		Use:     "idle",
 		Short:   "List who held GPUs idle, worst first, by default over the last day",
-		Example: "  fleetload idle --from 2026-03-01T18:00 --to 2026-03-02T08:00",
+		Example: "  fleetload idle --from 2026-03-01T18:00 --to 2026-03-02T08:00\n  fleetload idle --by user --since 7d",
 	}
 	cmd.Flags().StringVar(&in.Node, "node", "", "only GPUs of this `NODE`")
 	cmd.Flags().StringVar(&in.Min, "min", "", "only stretches of at least this `DURATION` (default: the aggregator's idle-after, 15m)")
 	cmd.Flags().IntVar(&in.Limit, "limit", 0, "only the worst `N`")
+	addBy(cmd, &in.By, "each stretch")
 	addWhose(cmd, &in.Whose)
 	addReportPeriod(cmd, &in.Period)
-	return calls(cmd, api.ListIdle, &in, func(rows []api.IdleStretch) sheet { return idleSheet(in, rows) })
+	return watchable(runs(cmd, func(cmd *cobra.Command) error {
+		if len(in.By) > 0 {
+			return ask(cmd, api.SumIdle, in, func(rows []api.IdleTotal) sheet { return idleTotalsSheet(in, rows) })
+		}
+		return ask(cmd, api.ListIdle, in.IdleInput, idleSheet)
+	}))
 }
 
-func idleSheet(_ api.IdleInput, rows []api.IdleStretch) sheet {
+const noneIdle = "No agent saw a held GPU idle for that long. `fleetload usage fleet` shows how much of the period was observed."
+
+func idleTotalsSheet(in api.IdleTotalsInput, rows []api.IdleTotal) sheet {
+	by, _ := in.Grouped() // The aggregator has accepted it.
+	return covering(list(rows, func(row api.IdleTotal) []field {
+		return slices.Concat(groupFields(row.Group, by), dateFields(row.Dates, false), []field{
+			{"GPU-HOURS", "gpu_hours", hours(resource.GPU, row.Wasted)},
+			{"STRETCHES", "stretches", plain(row.Stretches)},
+			{"GPUS", "gpus", plain(row.GPUs)},
+			{"JOBS", "jobs", plain(row.Jobs)},
+		})
+	}), rows, func(row api.IdleTotal) api.Dates { return row.Dates }).orNote(noneIdle)
+}
+
+func idleSheet(rows []api.IdleStretch) sheet {
 	s := covering(list(rows, idleFields), rows, func(row api.IdleStretch) api.Dates { return row.Dates })
 	if slices.ContainsFunc(rows, func(row api.IdleStretch) bool { return row.Inferred }) {
 		s.notes = append(s.notes, "? The job has one of the node's GPUs, and this is the one that was left.")
 	}
 	if len(rows) > 1 {
-		s.notes = append(s.notes, idleByUser(rows))
+		s.notes = append(s.notes, "To add these up, give --by user, team or queue.")
 	}
-	return s.orNote("No agent saw a held GPU idle for that long. `fleetload usage fleet` shows how much of the period was observed.")
-}
-
-// idleByUser names the users who wasted the most.
-func idleByUser(rows []api.IdleStretch) string {
-	wasted := map[string]float64{}
-	for _, row := range rows {
-		wasted[owner(row.User).shown] += row.Wasted.Float() / 3600
-	}
-	users := slices.SortedFunc(maps.Keys(wasted), func(a, b string) int { return cmp.Or(cmp.Compare(wasted[b], wasted[a]), cmp.Compare(a, b)) })
-	users = users[:min(len(users), 10)]
-	for i, user := range users {
-		users[i] = fmt.Sprintf("%s %.2f", user, wasted[user])
-	}
-	return "The most GPU-hours in these rows: " + strings.Join(users, ", ") + "."
+	return s.orNote(noneIdle)
 }
 
 func idleFields(row api.IdleStretch) []field {

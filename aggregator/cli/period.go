@@ -111,13 +111,3 @@ func covering[T any](s sheet, rows []T, dates func(T) api.Dates) sheet {
 	}
 	return s
 }
-
-func addWhose(cmd *cobra.Command, w *api.Whose) {
-	flags := cmd.Flags()
-	flags.StringVar(&w.Cluster, "cluster", "", "only this `CLUSTER`")
-	flags.StringVar(&w.Queue, "queue", "", "only this `QUEUE` and those beneath it")
-	flags.StringVar(&w.User, "user", "", "only this `USER`")
-	flags.StringVar(&w.Team, "team", "", "only this `TEAM` of the aggregator's settings")
-	flags.StringVar(&w.Partition, "partition", "", "only this `PARTITION`")
-	flags.StringVar(&w.Pipeline, "pipeline", "", "only this `PIPELINE`")
-}

@@ -17,7 +17,7 @@ func queuesCommand() *cobra.Command {
 		Short:   "Show what each queue holds and waits for now, and what is left for it",
 		Example: "  fleetload queues --queue vision --partition h100",
 	}
-	addQueueScope(cmd, &in)
+	addScope(cmd, &in.Cluster, &in.Queue, &in.User, &in.Partition)
 	cmd.AddCommand(queueHistoryCommand())
 	return calls(cmd, api.ListQueues, &in, func(queues []api.Queue) sheet {
 		custom := customResources(queues, func(q api.Queue) resource.Vector { return q.Allocated })
@@ -53,14 +53,6 @@ func preemptedFields(seconds api.Seconds, custom []resource.Name) (fields []fiel
 	return fields
 }
 
-func addQueueScope(cmd *cobra.Command, in *api.QueuesInput) {
-	flags := cmd.Flags()
-	flags.StringVar(&in.Queue, "queue", "", "only this `QUEUE` and those beneath it")
-	flags.StringVar(&in.Cluster, "cluster", "", "only this `CLUSTER`")
-	flags.StringVar(&in.Partition, "partition", "", "only this `PARTITION`")
-	flags.StringVar(&in.User, "user", "", "only this `USER`'s part of each queue")
-}
-
 func queueHistoryCommand() *cobra.Command {
 	var in api.QueueHistoryInput
 	cmd := &cobra.Command{
@@ -68,7 +60,7 @@ func queueHistoryCommand() *cobra.Command {
 		Short:   "Show what queues held and waited for over time, by default the last day",
 		Example: "  fleetload queues history --queue vision --since 7d --step day",
 	}
-	addQueueScope(cmd, &in.QueuesInput)
+	addScope(cmd, &in.Cluster, &in.Queue, &in.User, &in.Partition)
 	addStep(cmd, &in.Step)
 	addReportPeriod(cmd, &in.Period)
 	return calls(cmd, api.GetQueueHistory, &in, func(points []api.QueuePoint) sheet {

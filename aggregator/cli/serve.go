@@ -16,7 +16,7 @@ import (
 )
 
 func serveCommand() *cobra.Command {
-	cfg := &server.Config{Formats: withDownloads, IdleAfter: 15 * time.Minute, MinFree: 1 << 30, Retention: history.DefaultRetention}
+	cfg := &server.Config{CSV: downloads(), IdleAfter: 15 * time.Minute, MinFree: 1 << 30, Retention: history.DefaultRetention}
 	cfg.Cluster.StreamBytes = 4 << 30
 	cmd := &cobra.Command{
 		Use:   "serve",

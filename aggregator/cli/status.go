@@ -17,7 +17,12 @@ const noNodes = "No node has reported yet. Make a token with `fleetload token cr
 
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "Show the fleet at a glance", Example: "  fleetload status"}
-	return calls(cmd, api.GetStatus, &api.None{}, statusSheet)
+	return watchable(runs(cmd, func(cmd *cobra.Command) error {
+		if err := ask(cmd, api.GetStatus, api.None{}, statusSheet); err != nil {
+			return err
+		}
+		return noteUnmatched(cmd)
+	}))
 }
 
 func statusSheet(s api.Status) sheet {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"github.com/rivo/uniseg"
 	"golang.org/x/term"
 
+	"github.com/fleetload/fleetload/aggregator/parallel"
 	"github.com/fleetload/fleetload/shared/program"
 )
 
@@ -43,11 +45,14 @@ func (s screen) paint(text, style string) string {
 
 var troubled = regexp.MustCompile(`\b(silent|clash|down|drained|failed|killed|preempted|lost|stuck|unknown|incomplete|expired)\b`)
 
-func styleOf(title, text string) string {
-	switch title = strings.ToLower(title); {
+func (s screen) styleOf(title, text string) string {
+	if !s.colour {
+		return ""
+	}
+	switch is := func(name string) bool { return strings.EqualFold(title, name) }; {
 	case text == unknown.shown:
 		return dim
-	case title == "problem" || (title == "status" || title == "state") && troubled.MatchString(text):
+	case is("problem") || (is("status") || is("state")) && troubled.MatchString(text):
 		return yellow
 	default:
 		return ""
@@ -56,27 +61,49 @@ func styleOf(title, text string) string {
 
 // column is one column of a table, with its title first.
 type column struct {
-	cells   []string
+	cells   []entry
 	width   int
 	numeric bool // It is set to the right, and never cut short.
+}
+
+// entry is a cell as a terminal may be given it.
+type entry struct {
+	text    string
+	width   int32
+	numeric bool
+}
+
+func entryOf(c cell) entry {
+	e := entry{c.shown, int32(len(c.shown)), c.numeric || c.shown == unknown.shown}
+	// Measuring Unicode is slow, and most cells have none.
+	if strings.ContainsFunc(e.text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		e.text = program.Printable(e.text)
+		e.width = int32(uniseg.StringWidth(e.text))
+	}
+	return e
 }
 
 const gap = 2
 
 func (s sheet) columns() (columns []*column) {
+	var shown []int
 	for i, f := range s.blank {
-		if f.title == "" {
-			continue
+		if f.title != "" {
+			c := &column{cells: make([]entry, 1+s.rows), numeric: true}
+			c.cells[0] = entryOf(cell{shown: f.title, numeric: true})
+			columns, shown = append(columns, c), append(shown, i)
 		}
-		c := &column{cells: []string{f.title}, numeric: true}
-		for _, row := range s.rows {
-			shown := program.Printable(row[i].shown)
-			c.cells, c.numeric = append(c.cells, shown), c.numeric && (shown == unknown.shown || row[i].numeric)
+	}
+	parallel.Each(s.rows, func(row int) {
+		fields := s.row(row)
+		for i, c := range columns {
+			c.cells[1+row] = entryOf(fields[shown[i]].cell)
 		}
-		for _, text := range c.cells {
-			c.width = max(c.width, uniseg.StringWidth(text))
+	})
+	for _, c := range columns {
+		for _, e := range c.cells {
+			c.width, c.numeric = max(c.width, int(e.width)), c.numeric && e.numeric
 		}
-		columns = append(columns, c)
 	}
 	return columns
 }
@@ -97,41 +124,43 @@ func (s screen) fit(columns []*column) (kept []*column, dropped []string) {
 		case widest.cells != nil:
 			widest.width--
 		default:
-			columns, dropped = columns[:last], slices.Insert(dropped, 0, columns[last].cells[0])
+			columns, dropped = columns[:last], slices.Insert(dropped, 0, columns[last].cells[0].text)
 		}
 	}
 	return columns, dropped
 }
 
-// shorten cuts text to a width, and returns how much of that is left over.
-func shorten(text string, width int) (_ string, spare int) {
-	if own := uniseg.StringWidth(text); own <= width {
-		return text, width - own
+// shorten cuts an entry to a width, and returns how much of that is left over.
+func (e entry) shorten(width int) (_ string, spare int) {
+	if int(e.width) <= width {
+		return e.text, width - int(e.width)
 	}
-	for letters := uniseg.NewGraphemes(text); letters.Next(); width -= letters.Width() {
+	for letters := uniseg.NewGraphemes(e.text); letters.Next(); width -= letters.Width() {
 		if letters.Width() >= width {
 			end, _ := letters.Positions()
-			return text[:end] + "…", width - 1
+			return e.text[:end] + "…", width - 1
 		}
 	}
-	return text, width
+	return e.text, width
 }
 
-func (s screen) writeGrid(w io.Writer, columns []*column) {
+func (s screen) writeGrid(w *bufio.Writer, columns []*column) {
 	for row := range columns[0].cells {
-		var line strings.Builder
+		line := w.AvailableBuffer()
 		for _, c := range columns {
-			text, spare := shorten(c.cells[row], c.width)
+			text, spare := c.cells[row].shorten(c.width)
 			style, before := bold, 0
 			if row > 0 {
-				style = styleOf(c.cells[0], text)
+				style = s.styleOf(c.cells[0].text, text)
 			}
 			if c.numeric {
 				before = spare
 			}
-			line.WriteString(strings.Repeat(" ", before) + s.paint(text, style) + strings.Repeat(" ", spare-before+gap))
+			line = append(line, strings.Repeat(" ", before)...)
+			line = append(line, s.paint(text, style)...)
+			line = append(line, strings.Repeat(" ", spare-before+gap)...)
 		}
-		fmt.Fprintln(w, strings.TrimRight(line.String(), " "))
+		_, _ = w.Write(append(bytes.TrimRight(line, " "), '\n')) // The writer keeps its error.
 	}
 }
 
@@ -142,13 +171,15 @@ func (s screen) writeList(w io.Writer, fields []field) {
 	}
 	for _, f := range fields {
 		if shown := program.Printable(f.shown); f.title != "" {
-			fmt.Fprintln(w, s.paint(fmt.Sprintf("%-*s", width+gap, f.title), bold)+s.paint(shown, styleOf(f.title, shown)))
+			fmt.Fprintln(w, s.paint(fmt.Sprintf("%-*s", width+gap, f.title), bold)+s.paint(shown, s.styleOf(f.title, shown)))
 		}
 	}
 }
 
+func buffered(out io.Writer) *bufio.Writer { return bufio.NewWriterSize(out, 64<<10) }
+
 func (s sheet) writeTable(out io.Writer, on screen, notes io.Writer) error {
-	w := bufio.NewWriter(out)
+	w := buffered(out)
 	if s.heading != "" {
 		fmt.Fprintln(w, program.Printable(s.heading))
 	}
@@ -156,7 +187,7 @@ func (s sheet) writeTable(out io.Writer, on screen, notes io.Writer) error {
 	case s.alone != "":
 		fmt.Fprintln(w, s.alone)
 	case s.upright:
-		on.writeList(w, s.rows[0])
+		on.writeList(w, s.row(0))
 	default:
 		columns, dropped := on.fit(s.columns())
 		if on.writeGrid(w, columns); len(dropped) > 0 {
@@ -170,8 +201,12 @@ func (s sheet) writeTable(out io.Writer, on screen, notes io.Writer) error {
 	if err := w.Flush(); err != nil {
 		return err
 	}
-	for _, note := range s.notes {
-		fmt.Fprintln(notes, program.Printable(note))
-	}
+	writeNotes(notes, s.notes)
 	return nil
+}
+
+func writeNotes(w io.Writer, notes []string) {
+	for _, note := range notes {
+		fmt.Fprintln(w, program.Printable(note))
+	}
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -22,16 +21,29 @@ func usageCommand() *cobra.Command {
 		Example: "  fleetload usage --by team --from 2026-03-01 --to 2026-04-01 --format csv\n" +
 			"  fleetload usage --by queue,user --since 30d --step week",
 	}
-	cmd.Flags().StringSliceVar(&in.By, "by", nil, "a row for each `NAME`: "+strings.Join(api.Groupings[:], ", ")+"; may be several (default: queue)")
+	addBy(cmd, &in.By, "queue")
 	addStep(cmd, &in.Step)
 	addWhose(cmd, &in.Whose)
 	addReportPeriod(cmd, &in.Period)
 	cmd.AddCommand(fleetUsageCommand())
-	return calls(cmd, api.GetUsage, &in, func(rows []api.Usage) sheet { return usageSheet(in, rows) })
+	return watchable(runs(cmd, func(cmd *cobra.Command) error {
+		if err := ask(cmd, api.GetUsage, in, func(rows []api.Usage) sheet { return usageSheet(in, rows) }); err != nil {
+			return err
+		}
+		return noteUnmatched(cmd)
+	}))
 }
 
-func addStep(cmd *cobra.Command, step *string) {
-	cmd.Flags().StringVar(step, "step", "", "a row for each hour, day, week, month or `DURATION`")
+// noteUnmatched names the team members and prices that match nothing. It does so in every format, since they make a bill wrong.
+func noteUnmatched(cmd *cobra.Command) error {
+	client, err := connect(cmd)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	notes, err := api.ListUnmatched.Call(cmd.Context(), client, api.None{})
+	writeNotes(cmd.ErrOrStderr(), notes)
+	return err
 }
 
 // hours shows resource-seconds as hours, with bytes in GiB.
@@ -43,7 +55,7 @@ func hours(name resource.Name, seconds api.Decimal) cell {
 	if name.InBytes() {
 		h /= 1 << 30
 	}
-	return plain(h).shownAs(fmt.Sprintf("%.2f", h))
+	return inUnit(h, 1, 2, "")
 }
 
 func hoursKey(prefix string, name resource.Name) string {
@@ -68,7 +80,7 @@ func hoursList(all api.Seconds) cell {
 
 // usageColumns says which of the columns that not every site needs are shown.
 type usageColumns struct {
-	by                                     [len(api.Groupings)]bool
+	by                                     api.Grouping
 	resources                              []resource.Name
 	stepped, cost, unpriced, unsure, power bool
 }
@@ -100,19 +112,24 @@ func titleIf(shown bool, title string) string {
 	return ""
 }
 
-func (c usageColumns) fields(u api.Usage) (fields []field) {
-	for i, name := range u.Names() {
-		if grouping := api.Groupings[i]; c.by[i] {
+// groupFields names a row's group. Hours with no name get one, because in a spreadsheet a blank looks like a fault.
+func groupFields(g api.Group, by api.Grouping) (fields []field) {
+	for i, name := range g.Names() {
+		if grouping := api.Groupings[i]; by[i] {
 			value := maybe(*name, text)
 			if value.exact == "" {
-				value.shown = cmp.Or(titleIf(grouping == "user", unowned), "(none)")
+				value = text(cmp.Or(titleIf(grouping == "user", unowned), "(no "+grouping+")"))
 			}
 			fields = append(fields, field{strings.ToUpper(grouping), grouping, value})
 		}
 	}
-	fields = append(fields, dateFields(u.Dates, c.stepped)...)
+	return fields
+}
+
+func (c usageColumns) fields(u api.Usage) []field {
+	fields := append(groupFields(u.Group, c.by), dateFields(u.Dates, c.stepped)...)
 	fields = append(fields, field{titleIf(c.cost, "COST"), "cost", maybe(u.Cost, func(cost float64) cell {
-		return plain(math.Round(cost*1e6) / 1e6).shownAs(fmt.Sprintf("%.2f", cost))
+		return inUnit(math.Round(cost*1e6)/1e6, 1, 2, "")
 	})})
 	titles := map[resource.Name]string{resource.CPU: "CORE-HOURS", resource.Memory: "GIB-HOURS", resource.GPU: "GPU-HOURS"}
 	for _, name := range c.resources {

@@ -19,7 +19,7 @@ import (
 )
 
 func (s *server) operations() http.Handler {
-	return s.cfg.Formats(api.Handler(s.Service, exporter.Handler(s.Service), s.cfg.Log))
+	return api.Handler(s.Service, exporter.Handler(s.Service), s.cfg.CSV, s.cfg.Log)
 }
 
 // routes puts the page at the root, and everything else at its own path.

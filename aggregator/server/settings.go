@@ -3,7 +3,6 @@ package server
 import (
 	"fmt"
 	"maps"
-	"net/http"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -29,10 +28,9 @@ type Config struct {
 	IdleAfter time.Duration
 	Site      auth.Site // The site's own certificate, if it has one.
 	Accounting
-	// Formats adds formats other than JSON to the operations served over HTTP.
-	Formats func(http.Handler) http.Handler
-	Advice  api.Advice
-	Log     zerolog.Logger
+	CSV    api.CSV
+	Advice api.Advice
+	Log    zerolog.Logger
 }
 
 // Accounting is the part of the settings file that the ledger reads.
