@@ -22,11 +22,14 @@ type FleetTime struct {
 // Reconcile accounts for the fleet's GPUs in each of some consecutive steps.
 func (a *Accounts) Reconcile(ctx context.Context, edges []int64, now time.Time) ([]FleetTime, error) {
 	steps, nodes := make([]FleetTime, len(edges)-1), a.gpuHistories()
+	err := a.meter.Read(ctx, edges, a.records(ctx, now.UnixMilli()), meter.Reader{GPUs: func(piece ledger.Span, t ledger.GPUTime) {
+		steps[stepAt(edges, piece.From)].Merge(t)
+	}})
+	if err != nil {
+		return nil, err
+	}
 	for i := range steps {
 		t, span := &steps[i], ledger.Span{From: edges[i], To: min(edges[i+1], now.UnixMilli())}
-		if err := a.meter.Read(ctx, []int64{span.From, span.To}, a.records(ctx, now.UnixMilli()), meter.Reader{GPUs: t.Merge}); err != nil {
-			return nil, err
-		}
 		var out int64
 		for _, n := range nodes {
 			all, whileOut := capacity(n.counts, n.records, span.Cut(ledger.Span{To: n.until}))

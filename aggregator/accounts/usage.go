@@ -89,7 +89,7 @@ func Sum[K comparable](ctx context.Context, a *Accounts, q Query[K]) (map[K]Step
 			byAccount[*account] = steps
 		}
 		if len(steps) > 0 {
-			steps.at(all.stepAt(piece.From)).Merge(u)
+			steps.at(stepAt(q.Edges, piece.From)).Merge(u)
 		}
 	}})
 	for key, steps := range all.groups {
@@ -145,11 +145,12 @@ func (a *adder[K]) stepsFor(key modelled) Steps {
 	return a.byModel[key]
 }
 
-func (a *adder[K]) stepAt(t int64) int {
-	if t < a.Edges[1] {
+// stepAt returns the step that a time is in, or the first if it is before them all.
+func stepAt(edges []int64, t int64) int {
+	if t < edges[1] {
 		return 0
 	}
-	after, _ := slices.BinarySearch(a.Edges, t+1)
+	after, _ := slices.BinarySearch(edges, t+1)
 	return after - 1
 }
 
@@ -163,7 +164,7 @@ func (a *adder[K]) post(p *posting, confirmed int64) {
 		e.Flags &^= ledger.When(e.From > a.Now.UnixMilli(), ledger.First)
 		e.Span = ledger.Span{From: min(e.From, a.Now.UnixMilli()), To: a.Now.UnixMilli()}
 	}
-	for step := a.stepAt(e.Queued); step < len(steps) && a.Edges[step] <= e.To; step++ {
+	for step := stepAt(a.Edges, e.Queued); step < len(steps) && a.Edges[step] <= e.To; step++ {
 		if period := (ledger.Span{From: a.Edges[step], To: a.Edges[step+1]}); e.Touches(period) {
 			u := steps.at(step)
 			if a.add(u, p, period, confirmed); a.NeedsPending {
@@ -174,7 +175,7 @@ func (a *adder[K]) post(p *posting, confirmed int64) {
 }
 
 func (a *adder[K]) addDigest(d *digest) {
-	step := a.stepAt(d.era.reach().From)
+	step := stepAt(a.Edges, d.era.reach().From)
 	for key, u := range d.all {
 		if steps := a.stepsFor(key); len(steps) > 0 {
 			steps.at(step).Merge(u)

@@ -24,8 +24,11 @@ func (h *Hour) grips(claims []Claim, span Span) [][]Grip {
 	a := assignment{grips: make([][]Grip, len(h.GPUs)), taken: make([]int64, len(h.GPUs))}
 	for i := range claims {
 		c := &claims[i]
-		seen := slices.ContainsFunc(h.Lives, func(l Life) bool { return c.Claims(l.Workload) })
-		if need := c.Place.Resources.Standard[load.GPU]; need > 0 && c.Has(span.From) && (seen || span.From < c.Confirmed) {
+		need := c.Place.Resources.Standard[load.GPU]
+		if need == 0 || !c.Has(span.From) {
+			continue
+		}
+		if seen := slices.ContainsFunc(h.Lives, func(l Life) bool { return c.Claims(l.Workload) }); seen || span.From < c.Confirmed {
 			a.wants = append(a.wants, Grip{Claim: c, Held: need, seen: seen})
 		}
 	}

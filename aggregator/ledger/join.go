@@ -37,38 +37,73 @@ func (s *Site) Covers(workload string) bool {
 	return s.OnYARN && kind == snapshot.YARN
 }
 
-// Join adds to a summary what was used on a node during a part of an hour.
-// It leaves out idle stretches that are sure to be shorter than shortestIdle.
-func Join(s *Summary, site *Site, h *Hour, period Span, shortestIdle int64) {
-	j := joiner{Summary: s, Site: site, hour: h, period: period, workloads: make(map[string]*joined, len(h.Lives))}
+// Joiner credits what was used on nodes to their accounts, in consecutive pieces of one hour. It is for one goroutine.
+type Joiner struct {
+	Pieces []Piece
+	// Idle are the stretches within the pieces, but for those that are sure to be shorter than shortestIdle.
+	Idle []Stretch
+
+	period       Span
+	shortestIdle int64
+	workloads    map[string]*joined
+	site         *Site
+	hour         *Hour
+}
+
+// Piece is the summary of a part of an hour.
+type Piece struct {
+	Span
+	Summary
+	known map[*Account]*Usage // Spares hashing an account's names.
+}
+
+// NoIdle, as the shortest stretch, asks for none.
+const NoIdle = Open
+
+// NewJoiner returns a joiner with nothing in its pieces.
+func NewJoiner(pieces []Span, shortestIdle int64) *Joiner {
+	j := &Joiner{period: Span{pieces[0].From, pieces[len(pieces)-1].To}, shortestIdle: shortestIdle, workloads: map[string]*joined{}}
+	for _, span := range pieces {
+		j.Pieces = append(j.Pieces, Piece{Span: span, known: map[*Account]*Usage{}})
+	}
+	return j
+}
+
+func (p *Piece) of(a *Account) *Usage {
+	u := p.known[a]
+	if u == nil {
+		u = p.Of(*a)
+		p.known[a] = u
+	}
+	return u
+}
+
+// Join adds a node's hour.
+func (j *Joiner) Join(site *Site, h *Hour) {
+	j.site, j.hour = site, h
+	clear(j.workloads)
 	for i := range h.Lives {
 		life := &h.Lives[i]
 		w := j.workloads[life.Workload]
 		if w == nil {
 			w = j.identify(life)
-			j.workloads[life.Workload] = w
 		}
 		if site.Covers(life.Workload) && len(w.claims) == 0 {
-			delete(j.workloads, life.Workload)
 			continue
 		}
+		j.workloads[life.Workload] = w
 		for c := range life.Cells {
-			if cell := &life.Cells[c]; cell.Overlaps(period) {
-				j.credit(w, cell)
+			for p := range j.Pieces {
+				if life.Cells[c].Overlaps(j.Pieces[p].Span) {
+					j.Pieces[p].credit(w, &life.Cells[c])
+				}
 			}
 		}
 	}
-	others := len(s.Idle)
-	j.joinGPUs()
-	s.Idle = s.Idle[:others+len(KeepIdle(s.Idle[others:], shortestIdle, period))]
-}
-
-type joiner struct {
-	*Summary
-	*Site
-	hour      *Hour
-	period    Span
-	workloads map[string]*joined
+	others := len(j.Idle)
+	if j.joinGPUs(); len(j.Idle) > others {
+		j.Idle = j.Idle[:others+len(KeepIdle(j.Idle[others:], j.shortestIdle, j.period))]
+	}
 }
 
 // joined is a workload with the claims on it, or as its own holder if there are none.
@@ -77,11 +112,11 @@ type joined struct {
 	Holder
 }
 
-func (j *joiner) identify(life *Life) *joined {
+func (j *Joiner) identify(life *Life) *joined {
 	w := &joined{}
-	for i := range j.Claims {
-		if j.Claims[i].Claims(life.Workload) {
-			w.claims = append(w.claims, &j.Claims[i])
+	for i := range j.site.Claims {
+		if c := &j.site.Claims[i]; c.Claims(life.Workload) {
+			w.claims = append(w.claims, c)
 		}
 	}
 	_, job := snapshot.SplitWorkloadID(life.Workload)
@@ -100,10 +135,10 @@ func (w *joined) nearest(span Span) *Claim {
 }
 
 // credit divides a cell among the claims on its workload, by how much of it each covers.
-func (j *joiner) credit(w *joined, c *Cell) {
-	within := c.Cut(j.period).Len()
+func (p *Piece) credit(w *joined, c *Cell) {
+	within := c.Cut(p.Span).Len()
 	if len(w.claims) == 0 {
-		u := j.Of(w.Account)
+		u := p.of(&w.Account)
 		for _, into := range [...]*Totals{&u.Allocated, &u.Observed} {
 			c.addHeld(into, within)
 		}
@@ -115,11 +150,11 @@ func (j *joiner) credit(w *joined, c *Cell) {
 		covered += c.Cut(claim.Span).Len()
 	}
 	if covered == 0 {
-		c.addUsed(&j.Of(*w.nearest(c.Span).Account).Used, within, c.Len())
+		c.addUsed(&p.of(w.nearest(c.Span).Account).Used, within, c.Len())
 	}
 	for _, claim := range w.claims {
-		if part := c.Cut(claim.Span).Cut(j.period).Len(); part > 0 {
-			u := j.Of(*claim.Account)
+		if part := c.Cut(claim.Span).Cut(p.Span).Len(); part > 0 {
+			u := p.of(claim.Account)
 			if c.addUsed(&u.Used, part, covered); !claim.Is(Suspended) {
 				c.addObserved(&u.Observed, &claim.Place.Resources, part)
 			}

@@ -88,7 +88,6 @@ func (g *GPUTime) Merge(other GPUTime) {
 type Summary struct {
 	Usage map[Account]*Usage
 	GPUs  GPUTime
-	Idle  []Stretch
 }
 
 // Of returns an account's usage, adding it if it is new.

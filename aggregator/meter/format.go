@@ -106,13 +106,13 @@ func formatStretch(c *wire.Codec, s *ledger.Stretch) {
 	c.Bool(&s.Inferred)
 }
 
-func encodeSummary(s *ledger.Summary) []byte {
+func encodeSummary(s *ledger.Summary, stretches []ledger.Stretch) []byte {
 	var usage, idle []byte
 	for account, u := range s.Usage {
 		usage = wire.Append(usage, &accountUsage{account, *u}, formatUsage)
 	}
-	for i := range s.Idle {
-		idle = wire.Append(idle, &s.Idle[i], formatStretch)
+	for i := range stretches {
+		idle = wire.Append(idle, &stretches[i], formatStretch)
 	}
 	return wire.Append(nil, &stored{string(wire.Append(nil, &s.GPUs, formatGPUTime)), string(usage), string(idle)}, formatStored)
 }
@@ -125,7 +125,7 @@ func readSummary(data []byte, to Reader, piece ledger.Span) error {
 		return err
 	}
 	if to.GPUs != nil {
-		to.GPUs(gpus)
+		to.GPUs(piece, gpus)
 	}
 	usage, idle := wire.Read(parts.usage), wire.Read(parts.idle)
 	for one := new(accountUsage); to.Usage != nil && usage.Rest() != ""; {

@@ -18,7 +18,7 @@ func FuzzBlock(f *testing.F) {
 }
 
 func FuzzSummary(f *testing.F) {
-	f.Add(encodeSummary(&ledger.Summary{Usage: map[ledger.Account]*ledger.Usage{{}: {Energy: 1}}, Idle: []ledger.Stretch{{Node: "n1"}}}))
+	f.Add(encodeSummary(&ledger.Summary{Usage: map[ledger.Account]*ledger.Usage{{}: {Energy: 1}}}, []ledger.Stretch{{Node: "n1"}}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		rows := 0
 		_ = readSummary(data, Reader{

@@ -6,8 +6,6 @@
 package meter
 
 import (
-	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -30,8 +28,7 @@ type Meter struct {
 	unflushed map[string][]*block
 	hours     []int64              // The starts of those with any use, sorted.
 	summaries map[ledger.Span]bool // For each that may be stored, whether it is true.
-	recent    []*recentJoin
-	settling  ledger.Span // Emptied if it changes while it is being summarised.
+	settling  ledger.Span          // Emptied if it changes while it is being summarised.
 }
 
 // Open finds out which hours the store has.
@@ -119,52 +116,6 @@ func (m *Meter) hoursIn(span ledger.Span) []int64 {
 	first, _ := slices.BinarySearch(m.hours, ledger.Around(span.From, ledger.HourMillis).From)
 	last, _ := slices.BinarySearch(m.hours, span.To)
 	return m.hours[first:last]
-}
-
-// view returns a reader, and the encoded additions to an hour that may not be in it, by node.
-func (m *Meter) view(start int64) (*store.Reader, map[string]string) {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	additions := map[string]string{}
-	var buffer []byte
-	for node, blocks := range m.unflushed {
-		for _, b := range blocks {
-			if b.start == start {
-				buffer = wire.Append(buffer[:0], b, formatBlock)
-				additions[node] = string(buffer)
-			}
-		}
-	}
-	return m.store.Read(), additions
-}
-
-// eachNode calls f with each node's use in an hour, which it must not keep.
-func (m *Meter) eachNode(start int64, f func(node string, h *ledger.Hour)) error {
-	r, additions := m.view(start)
-	defer r.Close()
-	b, more := &block{start: start}, &block{start: start}
-	err := r.Scan(hourKey(start, ""), nil, func(key, value []byte) error {
-		node := string(key[len(hourKey(0, "")):])
-		err := wire.Decode(string(value), b, formatBlock)
-		if addition, ok := additions[node]; ok && err == nil {
-			delete(additions, node)
-			if err = wire.Decode(addition, more, formatBlock); more.stamp != b.stamp {
-				b.Merge(&more.Hour)
-			}
-		}
-		f(node, &b.Hour)
-		return err
-	})
-	for _, node := range slices.Sorted(maps.Keys(additions)) {
-		if err == nil {
-			err = wire.Decode(additions[node], more, formatBlock)
-			f(node, &more.Hour)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("read use: %w", err)
-	}
-	return nil
 }
 
 // Hours calls f, oldest first, with a node's use in each hour that overlaps a span.

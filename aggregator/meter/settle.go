@@ -50,18 +50,17 @@ func (m *Meter) begin(span ledger.Span) bool {
 
 func (m *Meter) settle(ctx context.Context, span ledger.Span, records Records) error {
 	var sum ledger.Summary
+	var idle []ledger.Stretch
 	err := m.Read(ctx, []int64{span.From, span.To}, records, Reader{
 		Usage: func(_ ledger.Span, account *ledger.Account, usage *ledger.Usage) { sum.Of(*account).Merge(usage) },
-		GPUs:  sum.GPUs.Merge,
-		exact: true,
-		Idle:  func(s *ledger.Stretch) { sum.Idle = append(sum.Idle, *s) },
+		GPUs:  func(_ ledger.Span, t ledger.GPUTime) { sum.GPUs.Merge(t) },
+		Idle:  func(s *ledger.Stretch) { idle = append(idle, *s) },
 	})
 	if err != nil {
 		return err
 	}
-	sum.Idle = ledger.KeepIdle(sum.Idle, m.ShortestIdle, span)
 	var batch store.Batch
-	batch.Set(summaryKey(span), encodeSummary(&sum))
+	batch.Set(summaryKey(span), encodeSummary(&sum, ledger.KeepIdle(idle, m.ShortestIdle, span)))
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -84,7 +83,6 @@ func (m *Meter) Outdate(batch *store.Batch, spans []ledger.Span) {
 		span = span.Widen(ledger.ClaimSlack)
 		for _, start := range m.hoursIn(ledger.Span{From: max(span.From, done), To: span.To}) {
 			m.outdateHour(start)
-			m.forgetRecent(start)
 			m.deleteSummaries(batch, start, done <= ledger.Around(start, ledger.DayMillis).From)
 			done = start + ledger.HourMillis
 		}

@@ -18,11 +18,10 @@ type Records func(ledger.Span) (func(node string, use *ledger.Hour) *ledger.Site
 // Reader is given the parts of summaries. A function that is nil is spared the work, and none may keep or change what it is given.
 type Reader struct {
 	Usage func(piece ledger.Span, account *ledger.Account, usage *ledger.Usage)
-	GPUs  func(ledger.GPUTime)
+	GPUs  func(piece ledger.Span, t ledger.GPUTime)
 	Idle  func(*ledger.Stretch)
 
-	turn  *sync.Mutex // Held to call them.
-	exact bool        // No recent join will do.
+	turn *sync.Mutex // Held to call them.
 }
 
 // Read joins the use in some consecutive steps to records, in pieces that each lie within one step.
@@ -79,48 +78,5 @@ func (m *Meter) readHour(pieces []ledger.Span, records Records, to Reader) error
 	if found, err := m.readStored(pieces[0], to); found {
 		return err
 	}
-	var summaries []ledger.Summary
-	var err error
-	if len(pieces) > 1 || to.exact {
-		summaries, _, err = m.join(pieces, records)
-	} else {
-		summaries = make([]ledger.Summary, 1)
-		summaries[0], err = m.shared(pieces[0], func() (ledger.Summary, int, error) {
-			joined, nodes, err := m.join(pieces, records)
-			return joined[0], nodes, err
-		})
-	}
-	to.turn.Lock()
-	defer to.turn.Unlock()
-	for i, s := range summaries {
-		if to.GPUs != nil {
-			to.GPUs(s.GPUs)
-		}
-		for account, usage := range s.Usage {
-			if to.Usage != nil {
-				to.Usage(pieces[i], &account, usage)
-			}
-		}
-		for i := 0; to.Idle != nil && i < len(s.Idle); i++ {
-			to.Idle(&s.Idle[i])
-		}
-	}
-	return err
-}
-
-// join joins some pieces of one hour, and counts its nodes.
-func (m *Meter) join(pieces []ledger.Span, records Records) (_ []ledger.Summary, nodes int, _ error) {
-	hour, summaries := ledger.Around(pieces[0].From, ledger.HourMillis), make([]ledger.Summary, len(pieces))
-	siteOf, err := records(hour.Widen(ledger.ClaimSlack))
-	if err != nil {
-		return summaries, 0, err
-	}
-	err = m.eachNode(hour.From, func(node string, h *ledger.Hour) {
-		nodes++
-		site := siteOf(node, h)
-		for i, piece := range pieces {
-			ledger.Join(&summaries[i], site, h, piece, m.ShortestIdle)
-		}
-	})
-	return summaries, nodes, err
+	return m.join(pieces, records, to)
 }
