@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -48,6 +49,7 @@ type importJob struct {
 const partBytes = 768 << 10
 
 func (j *importJob) run(cmd *cobra.Command, name string) (_ imported, err error) {
+	debug.SetGCPercent(400) // Little is live at a time, so by default a fifth of the work is collection.
 	var client *api.Client
 	if !j.dryRun {
 		if client, err = connect(cmd); err != nil {
