@@ -164,7 +164,7 @@ func (f *Fleet) Answer(name string, q receipt.Inquiry, arrived time.Time) receip
 
 	n, err := f.node(name)
 	if err == nil {
-		n.Holder.Heard = min(n.Holder.Heard, answer.Arrived+maxAhead) // In case this machine's clock has been put back.
+		n.rewind(answer.Arrived)
 		err = n.claim(q.Run, q.PreviousRun, answer.Arrived, f.listening)
 		if errors.Is(err, errClash) {
 			f.refusals.Add(refusal.NameClash, fmt.Errorf("%s: %w", name, err))

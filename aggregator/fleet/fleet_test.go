@@ -100,6 +100,18 @@ func TestOnlyAFlushMakesASnapshotStored(t *testing.T) {
 	assert.Equal(t, []int{0}, f.seconds())
 }
 
+func TestABacklogIsKeptAfterTheClockHasBeenFarAhead(t *testing.T) {
+	const yearsLater = 100_000_000
+	f, first, next := newFixture(t), sim.NewNode(sim.Small, 0), sim.NewNode(sim.Small, 0)
+	f.send(first.Next(second(0)), first.Next(second(yearsLater)))
+	f.ask(first, 0, 20)
+
+	backlog := next.Next(second(100))
+	require.Empty(t, f.ask(next, first.Run, 200).Refusal)
+	f.send(backlog)
+	assert.Equal(t, []int{0, 100, yearsLater}, f.seconds())
+}
+
 func TestASilentNodeIsNotIdle(t *testing.T) {
 	f, n := newFixture(t), sim.NewNode(sim.Small, 0)
 	f.send(n.Next(second(0)), n.Next(second(10)))

@@ -79,6 +79,20 @@ func (n *node) claim(run, previous uint64, at, listening int64) error {
 	return nil
 }
 
+// rewind forgets times that lie ahead because this machine's clock has been put back.
+// They would keep the name from the next run, and its backlog out of history.
+func (n *node) rewind(now int64) {
+	times := []*int64{&n.Holder.Since, &n.Holder.Heard, &n.rival.since, &n.rival.heard}
+	for _, r := range n.Runs {
+		times = append(times, &r.First, &r.Last)
+	}
+	for _, t := range times {
+		if *t > now+maxAhead {
+			*t = now
+		}
+	}
+}
+
 // overlaps reports whether a snapshot of a backlog was taken while another run
 // was recorded under the name. What the holder takes while it holds is its own.
 func (n *node) overlaps(s *snapshot.Snapshot) bool {

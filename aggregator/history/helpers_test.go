@@ -65,6 +65,15 @@ func (f *fixture) add(node string, rows ...block.Row) {
 	}
 }
 
+// runUntil lets time pass, while the node "other" reports once an hour.
+func (f *fixture) runUntil(end int64) {
+	for f.now < end {
+		f.now += hour
+		f.add("other", gpuRow(f.now-epoch, minute, 50))
+	}
+	f.flush()
+}
+
 func (f *fixture) flush() { require.NoError(f.t, f.Flush(f.Nodes(), f)) }
 
 func (f *fixture) merge() {
@@ -86,11 +95,11 @@ func (f *fixture) snapshots(node string, part frame.Key) (buckets []history.Buck
 	return buckets
 }
 
-// keys counts the keys in a table.
-func (f *fixture) keys(table store.Table) (n int) {
+// keys counts the keys in a table that have a prefix.
+func (f *fixture) keys(table store.Table, prefix ...byte) (n int) {
 	r := f.store.Read()
 	defer r.Close()
-	require.NoError(f.t, r.Scan(table.Key(""), nil, func(_, _ []byte) error { n++; return nil }))
+	require.NoError(f.t, r.Scan(table.Key(string(prefix)), nil, func(_, _ []byte) error { n++; return nil }))
 	return n
 }
 

@@ -38,7 +38,7 @@ type History struct {
 
 // head is what is in memory of one node.
 type head struct {
-	last  block.Row   // The latest by time, whether flushed or not.
+	last  block.Row   // The latest, whether flushed or not.
 	rows  []block.Row // Not yet flushed, in order of arrival. Only ever appended to.
 	bytes int
 	hours int // How often consecutive rows fell in different hours.
@@ -105,6 +105,10 @@ func (h *History) Append(node string, row block.Row) (full bool) {
 		hd.last = row
 	} else {
 		hd.late, hd.minutes = true, nil
+		// Once a clock that was far ahead is put right, its rows must not make all others late.
+		if now := h.now().UnixMilli(); hd.last.Time > now+7*day && row.Time > now-minute {
+			hd.last = row
+		}
 	}
 	var before block.Row
 	if n := len(hd.rows); n > 0 {

@@ -1,12 +1,14 @@
 package history_test
 
 import (
+	"encoding/binary"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/fleetload/fleetload/aggregator/block"
 	"github.com/fleetload/fleetload/aggregator/history"
 	"github.com/fleetload/fleetload/aggregator/load"
 	"github.com/fleetload/fleetload/aggregator/store"
@@ -74,9 +76,9 @@ func TestRetentionFreesDiskAndKeepsCoarserLevels(t *testing.T) {
 	f.merge()
 	assert.Equal(t, []int{0, 1}, []int{f.keys(store.ShortBlocks), f.keys(store.LongBlocks)}, "no key per sample")
 	hours, minutes := f.steps("n", history.NodeLoad, 0, day, hour), f.steps("n", history.NodeLoad, 0, day, minute)
-	size := f.store.Size()
+	size, firstDay := f.store.Size(), binary.BigEndian.AppendUint32(nil, uint32(epoch/day))
 
-	f.now = epoch + 2*day
+	f.runUntil(epoch + 2*day + 3*hour)
 	require.NoError(t, f.Expire())
 	assert.Less(t, f.store.Size(), size*2/3)
 	assert.Empty(t, f.snapshots("n", history.NodeLoad))
@@ -84,17 +86,45 @@ func TestRetentionFreesDiskAndKeepsCoarserLevels(t *testing.T) {
 	_, err := f.Steps("n", history.NodeLoad, history.Span{From: epoch, To: epoch + hour}.Grid(second))
 	require.ErrorIs(t, err, history.ErrExpired)
 
-	for _, now := range []int64{epoch + 2*day, epoch + 9*day} {
-		f.now = now
+	for _, now := range []int64{f.now, epoch + 5*day} {
+		f.runUntil(now)
 		require.NoError(t, f.Expire())
 		// A row so late that its neighbours are gone must not replace what they added up to.
 		f.add("n", rowOf(sim.NewNode(sim.Small, 1).Next(time.UnixMilli(epoch+3*hour+now/day))))
 		f.atEachStage(func() { assert.Equal(t, hours, f.steps("n", history.NodeLoad, 0, day, hour)) })
 	}
 	require.NoError(t, f.Expire())
-	assert.Zero(t, f.keys(store.LoadMinutes)+f.keys(store.DetailMinutes))
+	assert.Zero(t, f.keys(store.LoadMinutes, firstDay...)+f.keys(store.DetailMinutes, firstDay...))
 	_, err = f.Steps("n", history.NodeLoad, history.Span{From: epoch, To: epoch + hour}.Grid(minute))
 	require.ErrorContains(t, err, "in whole hours")
+}
+
+func TestAClockThatJumpsAheadAndBackCostsNothing(t *testing.T) {
+	f := newFixture(t, history.Retention{Raw: 24 * time.Hour, Minutes: 24 * time.Hour, Hours: 24 * time.Hour})
+	f.runUntil(epoch + day + 20*hour)
+	f.merge()
+	right, want := f.now, f.steps("other", history.NodeLoad, day, 2*day, minute)
+
+	f.now += 3000 * day
+	f.runUntil(f.now + 3*hour)
+	f.merge()
+	require.NoError(t, f.Expire())
+
+	f.now = right
+	require.NoError(t, f.Expire())
+	assert.Len(t, f.snapshots("other", history.NodeLoad), 44+3)
+	assert.Equal(t, want, f.steps("other", history.NodeLoad, day, 2*day, minute))
+	f.runUntil(right + hour)
+	f.merge()
+	assert.False(t, f.MergeDue(), "merges keep to their period")
+
+	r := f.store.Read()
+	defer r.Close()
+	require.NoError(t, r.Get(store.LastRows.Key("other"), func(data []byte) error {
+		rows, err := block.Decode(data, nil)
+		assert.Equal(t, f.now, rows[0].Time, "new rows follow on from the present")
+		return err
+	}))
 }
 
 func TestMergingFallsDue(t *testing.T) {

@@ -102,18 +102,15 @@ func (v *view) revisable(span Span) Span { return Span{max(span.From, v.kept.min
 // readStored adds the stored points of a piece, except those in revised hours.
 func (v *view) readStored(node string, part frame.Key, p piece, revised map[int64]series, t *totals) error {
 	table := p.table(groupOf(part))
+	isRevised := func(start int64) bool { _, ok := revised[start]; return ok }
 	for start := range p.within(v.extent).slots(0, p.block) {
-		if _, skip := revised[start]; skip && p.level == minuteLevel {
+		if p.level == minuteLevel && isRevised(start) {
 			continue
 		}
-		err := v.Get(rollupKey(table, node, start), func(data []byte) error {
-			return v.points(data, &part, func(_ frame.Key, pt *point, _ int) {
-				if p.has(pt.time) {
-					if _, skip := revised[pt.time]; !skip {
-						t.addPoint(pt, 1)
-					}
-				}
-			})
+		err := v.points(table, node, start, part, t.columns, func(time int64, r frame.Readings) {
+			if p.has(time) && (p.level == minuteLevel || !isRevised(time)) {
+				t.addStored(time, r)
+			}
 		})
 		if err != nil {
 			return err

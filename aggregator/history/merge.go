@@ -23,8 +23,8 @@ const (
 // startGeneration makes later flushes write to a new generation. The caller holds h.mu.
 func (h *History) startGeneration() {
 	next := generation(h.now().Unix())
-	if n := len(h.generations); n > 0 {
-		next = max(next, h.generations[n-1]+1)
+	for slices.Contains(h.generations, next) {
+		next++
 	}
 	h.generations = append(h.generations, next)
 }

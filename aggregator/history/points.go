@@ -102,34 +102,20 @@ func (r *pointReader) appendMinutes(node string, oneHour Span) (err error) {
 
 // pointColumns are what asLoad needs of each level. Leaving the rest packed halves the time.
 var pointColumns = func() map[level]frame.ColumnSet {
-	columns := func(measure int, figures ...int) (set frame.ColumnSet) {
-		for _, figure := range append(figures, covered) {
-			set |= frame.Columns(frame.Column(measure*len(cell{}) + figure))
-		}
-		return set
-	}
-	service := columns(requests, sum) | columns(writes, sum) | columns(serviceGeneration, highest) | columns(disturbance, highest)
+	service := columnsOf(requests, sum) | columnsOf(writes, sum) | columnsOf(serviceGeneration, highest) | columnsOf(disturbance, highest)
 	sets := map[level]frame.ColumnSet{minuteLevel: service, hourLevel: service}
 	for d := range int(load.Dimensions) {
-		sets[minuteLevel] |= columns(d, sum)
-		sets[hourLevel] |= columns(d, peakMinute)
+		sets[minuteLevel] |= columnsOf(d, sum)
+		sets[hourLevel] |= columnsOf(d, peakMinute)
 	}
 	return sets
 }()
 
 func (r *pointReader) readBlock(l level, node string, start int64) error {
 	r.block = r.block[:0]
-	return r.Get(rollupKey(l.table(loadGroup), node, start), func(data []byte) error {
-		rows, err := r.decoder.Decode(data, func(frame.Kind, []byte) frame.ColumnSet { return pointColumns[l] })
-		r.block = slices.Grow(r.block, len(rows))[:len(rows)]
-		clear(r.block)
-		for i := range rows {
-			r.block[i].time = rows[i].Time
-			for part := range rows[i].Parts {
-				r.block[i].read(rows[i].At(part))
-			}
-		}
-		return err
+	return r.view.points(l.table(loadGroup), node, start, NodeLoad, pointColumns[l], func(time int64, stored frame.Readings) {
+		r.block = append(r.block, point{time: time})
+		r.block[len(r.block)-1].read(stored)
 	})
 }
 

@@ -42,7 +42,7 @@ func (h *History) Steps(node string, part frame.Key, g Grid) ([]Bucket, error) {
 	}
 	v := h.view(node)
 	defer v.Close()
-	t := newTotals(g)
+	t := newTotals(g, frame.AllColumns)
 	if err := v.read(node, part, pieces, t); err != nil {
 		return nil, err
 	}
@@ -57,9 +57,9 @@ func (h *History) PoolSteps(ctx context.Context, nodes []string, g Grid) ([]Buck
 		return nil, err
 	}
 	var mu sync.Mutex
-	all := newTotals(g)
+	all := newTotals(g, meanColumns)
 	err = h.share(ctx, nodes, func(ctx context.Context, v *view, _ int, nodes []string) error {
-		t := newTotals(g)
+		t := newTotals(g, meanColumns)
 		for _, node := range nodes {
 			if err := cmp.Or(ctx.Err(), v.read(node, NodeLoad, pieces, t)); err != nil {
 				return err
@@ -86,7 +86,7 @@ func (h *History) FleetSteps(ctx context.Context, g Grid) ([]Bucket, error) {
 
 	v := h.view(nodes...)
 	defer v.Close()
-	t := newTotals(g)
+	t := newTotals(g, meanColumns)
 	if err := v.read(fleetNode, NodeLoad, pieces, t); err != nil {
 		return nil, err
 	}
@@ -116,7 +116,7 @@ func (h *History) Peaks(ctx context.Context, nodes []string, span Span) ([]load.
 	}
 	peaks := make([]load.Load, len(nodes))
 	return peaks, h.share(ctx, nodes, func(ctx context.Context, v *view, first int, nodes []string) error {
-		t := newTotals(g)
+		t := newTotals(g, peakColumns)
 		for i, node := range nodes {
 			clear(t.steps)
 			if err := cmp.Or(ctx.Err(), v.read(node, NodeLoad, pieces, t)); err != nil {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/fleetload/fleetload/aggregator/store"
+	"github.com/fleetload/fleetload/shared/frame"
 )
 
 // Retention says how long each level is kept, at least. 0 means for ever.
@@ -26,26 +27,62 @@ func (h *History) horizons() horizons {
 	return horizons{horizon(h.retention.Raw), horizon(h.retention.Minutes), horizon(h.retention.Hours)}
 }
 
-// Expire deletes what is older than its retention, and frees the disk space.
+// Expire deletes what is older than its retention, and frees the disk space. It
+// counts the hours recorded since, because the clock may have jumped years ahead.
 func (h *History) Expire() error {
 	h.merging.Lock()
 	defer h.merging.Unlock()
-	kept := h.horizons()
+	prefixes, err := h.expired()
+	if err != nil {
+		return err
+	}
+	return h.drop(prefixes)
+}
 
-	var prefixes [][]byte
-	r := h.store.Read()
-	for table, horizon := range map[store.Table]int64{
-		store.LongBlocks:  kept.raw,
-		store.LoadMinutes: kept.minutes, store.DetailMinutes: kept.minutes,
-		store.LoadHours: kept.hours, store.DetailHours: kept.hours,
+func (h *History) expired() (prefixes [][]byte, err error) {
+	v := h.view()
+	defer v.Close()
+	hours, err := v.wholeHours(h.now().UnixMilli())
+	if err != nil {
+		return nil, err
+	}
+	for table, keep := range map[store.Table]time.Duration{
+		store.LongBlocks:  h.retention.Raw,
+		store.LoadMinutes: h.retention.Minutes, store.DetailMinutes: h.retention.Minutes,
+		store.LoadHours: h.retention.Hours, store.DetailHours: h.retention.Hours,
 	} {
-		for d := range prefixNumbers(r, table) {
-			if d >= dayOf(horizon) {
+		oldestKept := len(hours) - int(ceil(keep.Milliseconds(), hour)/hour)
+		if keep == 0 || oldestKept < 0 {
+			continue
+		}
+		for d := range prefixNumbers(v.Reader, table) {
+			if d >= dayOf(hours[oldestKept]) {
 				break
 			}
 			prefixes = append(prefixes, numberPrefix(table, d))
 		}
 	}
-	r.Close()
-	return h.drop(prefixes)
+	return prefixes, nil
+}
+
+// wholeHours returns, in order, the hours up to now in which some node was
+// recorded. It leaves out those next to a gap, as little of them may have passed.
+func (v *view) wholeHours(now int64) (whole []int64, err error) {
+	var recorded []int64
+	for d := range prefixNumbers(v.Reader, store.LoadHours) {
+		err := v.points(store.LoadHours, fleetNode, int64(d)*day, NodeLoad, 0, func(start int64, _ frame.Readings) {
+			if start <= now {
+				recorded = append(recorded, start)
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	for i := 1; i < len(recorded)-1; i++ {
+		if recorded[i+1]-recorded[i-1] == 2*hour {
+			whole = append(whole, recorded[i])
+		}
+	}
+	return whole, nil
 }

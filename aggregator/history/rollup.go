@@ -21,6 +21,14 @@ const (
 	figures
 )
 
+// columnsOf returns the columns that hold some figures of a measure, and its coverage.
+func columnsOf(measure int, wanted ...int) (set frame.ColumnSet) {
+	for _, figure := range append(wanted, covered) {
+		set |= frame.Columns(frame.Column(measure*figures + figure))
+	}
+	return set
+}
+
 func (c *cell) peak() int64 {
 	if c[peakMinute] > 0 || c[covered] == 0 {
 		return c[peakMinute]

@@ -1,6 +1,9 @@
 package history
 
-import "github.com/fleetload/fleetload/aggregator/load"
+import (
+	"github.com/fleetload/fleetload/aggregator/load"
+	"github.com/fleetload/fleetload/shared/frame"
+)
 
 // Figures are one measure over one step, in the measure's unit.
 type Figures struct {
@@ -20,8 +23,20 @@ type Bucket struct {
 // totals collects points and samples into the steps of a query.
 type totals struct {
 	Grid
-	steps [][maxMeasures]total
+	columns frame.ColumnSet // Those of a roll-up that the query needs.
+	steps   [][maxMeasures]total
 }
+
+var (
+	meanColumns = columnsOf(int(load.CPU), sum) | columnsOf(int(load.Memory), sum) | columnsOf(int(load.Disk), sum) |
+		columnsOf(everyGPU, sum) | columnsOf(everyGPUMemory, sum)
+	peakColumns = func() (set frame.ColumnSet) {
+		for d := range int(load.Dimensions) {
+			set |= columnsOf(d, sum, peakMinute)
+		}
+		return set
+	}()
+)
 
 // total's sum is a float because a year of byte-milliseconds outgrows 63 bits.
 type total struct {
@@ -30,8 +45,8 @@ type total struct {
 	hasPeak                bool
 }
 
-func newTotals(g Grid) *totals {
-	return &totals{Grid: g, steps: make([][maxMeasures]total, ceil(g.To-g.Origin, g.Step)/g.Step)}
+func newTotals(g Grid, columns frame.ColumnSet) *totals {
+	return &totals{Grid: g, columns: columns, steps: make([][maxMeasures]total, ceil(g.To-g.Origin, g.Step)/g.Step)}
 }
 
 func (t *totals) addPoint(p *point, sign int64) {
@@ -41,6 +56,24 @@ func (t *totals) addPoint(p *point, sign int64) {
 			to.sum += float64(sign * c[sum])
 			to.covered += sign * c[covered]
 			to.highest, to.peak, to.hasPeak = max(to.highest, c[highest]), max(to.peak, c.peak()), true
+		}
+	}
+}
+
+// addStored adds a point as it was stored. A pool's means take millions, so they go straight from the columns.
+func (t *totals) addStored(time int64, r frame.Readings) {
+	if t.columns != meanColumns {
+		p := point{time: time}
+		p.read(r)
+		t.addPoint(&p, 1)
+		return
+	}
+	step := &t.steps[(time-t.Origin)/t.Step]
+	for column, value := range r.All() {
+		if to := &step[column/figures]; column%figures == sum {
+			to.sum += float64(value)
+		} else {
+			to.covered += value
 		}
 	}
 }

@@ -152,37 +152,54 @@ func (v *view) samples(node string, g group, only *frame.Key, span Span, f func(
 	})
 }
 
-// points calls f, which must not keep it, with each point of a stored roll-up
-// block, and the number of rows from that one on.
-func (v *view) points(data []byte, only *frame.Key, f func(frame.Key, *point, int)) error {
-	rows, err := v.decoder.Decode(data, func(kind frame.Kind, id []byte) frame.ColumnSet {
-		if only == nil || only.Kind == kind && only.ID == string(id) {
-			return frame.AllColumns
+// decode calls f with the rows of the roll-up block that starts at a time, if there is one. It must not keep them.
+func (v *view) decode(t store.Table, node string, start int64, want block.Selector, f func([]block.Row)) error {
+	return v.Get(rollupKey(t, node, start), func(data []byte) error {
+		rows, err := v.decoder.Decode(data, want)
+		f(rows)
+		return err
+	})
+}
+
+// points calls f with the time of each point in a roll-up block, and some columns of one part.
+func (v *view) points(t store.Table, node string, start int64, part frame.Key, columns frame.ColumnSet, f func(int64, frame.Readings)) error {
+	return v.decode(t, node, start, onePart(part, columns), func(rows []block.Row) {
+		for i := range rows {
+			var r frame.Readings
+			if len(rows[i].Parts) > 0 {
+				r = rows[i].At(0)
+			}
+			f(rows[i].Time, r)
+		}
+	})
+}
+
+func onePart(part frame.Key, columns frame.ColumnSet) block.Selector {
+	return func(kind frame.Kind, id []byte) frame.ColumnSet {
+		if part.Kind == kind && part.ID == string(id) {
+			return columns
 		}
 		return 0
-	})
-	var p point
-	for n, row := range rows {
-		for i := range row.Parts {
-			p = point{time: row.Time}
-			p.read(row.At(i))
-			f(row.Parts[i].Key, &p, len(rows)-n)
-		}
 	}
-	return err
 }
 
 // stored returns the roll-up block that starts at a time.
 func (v *view) stored(t store.Table, node string, start int64, only *frame.Key) (rollup, error) {
+	var want block.Selector
+	if only != nil {
+		want = onePart(*only, frame.AllColumns)
+	}
 	r := rollup{}
-	err := v.Get(rollupKey(t, node, start), func(data []byte) error {
-		return v.points(data, only, func(key frame.Key, p *point, rest int) {
-			s := r[key]
-			if s == nil && key == NodeLoad {
-				s = make(series, 0, rest+1) // It is in every row, and an hour may be added.
+	return r, v.decode(t, node, start, want, func(rows []block.Row) {
+		for n, row := range rows {
+			for i, part := range row.Parts {
+				s := r[part.Key]
+				if s == nil && part.Key == NodeLoad {
+					s = make(series, 0, len(rows)-n+1) // It is in every row, and an hour may be added.
+				}
+				s.at(row.Time).read(row.At(i))
+				r[part.Key] = s
 			}
-			r[key] = append(s, *p)
-		})
+		}
 	})
-	return r, err
 }

@@ -49,18 +49,21 @@ func (s *Store) Backup(w io.Writer) error {
 
 // Restore makes a data folder from a backup. The folder must be new or empty,
 // and is left so if the backup is not whole.
-func Restore(backup io.Reader, dir string, log zerolog.Logger) (err error) {
+func Restore(backup io.Reader, dir string, log zerolog.Logger) error {
 	if entries, _ := os.ReadDir(dir); len(entries) > 1 || len(entries) == 1 && entries[0].Name() != "lost+found" {
 		return fmt.Errorf("%s is not empty: restore into a new folder", dir)
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return fmt.Errorf("make the data folder: %w", err)
+	if err := load(backup, dir, log); err != nil {
+		return errors.Join(err, os.RemoveAll(filepath.Join(dir, databaseName)))
 	}
-	s, dbDir := &Store{dir: dir, minFree: 512 << 20}, filepath.Join(dir, "badger")
-	if s.db, err = openBadger(dbDir, log); err != nil {
+	return writeFormat(dir) // Last, so that an interrupted restore is never served.
+}
+
+func load(backup io.Reader, dir string, log zerolog.Logger) error {
+	s, err := open(dir, 512<<20, log)
+	if err != nil {
 		return err
 	}
-
 	var batch Batch
 	err = readBackup(backup, func(p pair) error {
 		if batch.Set(p.Key, p.Value); batch.Full() {
@@ -71,10 +74,7 @@ func Restore(backup io.Reader, dir string, log zerolog.Logger) (err error) {
 	if err == nil {
 		err = s.Write(&batch)
 	}
-	if err = errors.Join(err, s.Close()); err != nil {
-		return errors.Join(err, os.RemoveAll(dbDir))
-	}
-	return writeFormat(dir) // Last, so that an interrupted restore is never served.
+	return errors.Join(err, s.Close())
 }
 
 // CheckBackup reads a backup to its end, and reports whether it is whole.

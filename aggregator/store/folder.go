@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"syscall"
 
 	"github.com/dustin/go-humanize"
@@ -18,6 +17,10 @@ const (
 	formatFile = "FORMAT"
 	formatLine = "fleetload data %d\n"
 )
+
+const databaseName = "badger"
+
+func (s *Store) databaseDir() string { return filepath.Join(s.dir, databaseName) }
 
 // prepare checks a folder's format, or marks a new folder with it.
 func prepare(dir string) error {
@@ -45,8 +48,7 @@ func checkFormat(what string, found int) error {
 
 func create(dir string) error {
 	// The folder may be a mount point, or hold the settings file, so only what is ours is closed to others.
-	entries, _ := os.ReadDir(dir)
-	if slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == "badger" }) {
+	if _, err := os.Stat(filepath.Join(dir, databaseName)); err == nil {
 		return fmt.Errorf("%s has a database but no %s file, so it is not a whole data folder: choose another --data-dir", dir, formatFile)
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -65,7 +67,10 @@ var ErrLowSpace = errors.New("the aggregator is low on disk space")
 // Free returns the bytes free on the folder's filesystem.
 func (s *Store) Free() (int64, error) {
 	var fs syscall.Statfs_t
-	if err := syscall.Statfs(s.dir, &fs); err != nil {
+	// Badger would go on writing to files that have been deleted.
+	if err := syscall.Statfs(s.databaseDir(), &fs); errors.Is(err, os.ErrNotExist) {
+		return 0, fmt.Errorf("the database in %s has been deleted or moved: put it back or restore a backup, and restart the aggregator", s.dir)
+	} else if err != nil {
 		return 0, fmt.Errorf("measure free space in %s: %w", s.dir, err)
 	}
 	return int64(fs.Bavail) * fs.Bsize, nil
@@ -88,7 +93,19 @@ func (s *Store) checkFree(need int64) error {
 	return err
 }
 
-func allocated(info os.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Blocks * 512 }
+// Size returns the disk space that the folder takes. Files are sparse, so this
+// counts allocated blocks.
+func (s *Store) Size() int64 {
+	var total int64
+	// Files come and go during the walk, which is no error.
+	_ = filepath.Walk(s.dir, func(_ string, info os.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			total += info.Sys().(*syscall.Stat_t).Blocks * 512
+		}
+		return nil
+	})
+	return total
+}
 
 // Dir returns the data folder.
 func (s *Store) Dir() string { return s.dir }

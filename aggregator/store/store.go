@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 
@@ -65,6 +64,8 @@ type Store struct {
 	dir     string
 	minFree int64
 	db      *badger.DB
+	// failures hears of the errors that Badger only logs, while someone listens.
+	failures chan error
 	// Badger fails writes that meet a DropPrefix, so they wait for it here.
 	dropping sync.RWMutex
 }
@@ -75,20 +76,19 @@ func Open(dir string, minFree int64, log zerolog.Logger) (*Store, error) {
 	if err := prepare(dir); err != nil {
 		return nil, err
 	}
-	s := &Store{dir: dir, minFree: minFree}
+	return open(dir, minFree, log)
+}
+
+func open(dir string, minFree int64, log zerolog.Logger) (*Store, error) {
+	s := &Store{dir: dir, minFree: minFree, failures: make(chan error)}
+	if err := os.MkdirAll(s.databaseDir(), 0o700); err != nil {
+		return nil, fmt.Errorf("make the data folder: %w", err)
+	}
 	if err := s.checkFree(s.reserve()); err != nil {
 		return nil, err
 	}
-	var err error
-	if s.db, err = openBadger(filepath.Join(dir, "badger"), log); err != nil {
-		return nil, err
-	}
-	return s, nil
-}
-
-func openBadger(dir string, log zerolog.Logger) (*badger.DB, error) {
-	opts := badger.DefaultOptions(dir).
-		WithLogger(badgerLog{log}).
+	opts := badger.DefaultOptions(s.databaseDir()).
+		WithLogger(badgerLog{log, s.failures}).
 		WithSyncWrites(true).
 		WithDetectConflicts(false).
 		WithChecksumVerificationMode(options.OnBlockRead).
@@ -109,21 +109,31 @@ func openBadger(dir string, log zerolog.Logger) (*badger.DB, error) {
 
 	// A crash can leave empty files, each of which fails one attempt and is mended by it.
 	for attempt := 1; ; attempt++ {
-		db, err := badger.Open(opts)
-		switch {
+		var err error
+		switch s.db, err = badger.Open(opts); {
 		case err == nil:
-			return db, nil
+			return s, nil
 		case strings.Contains(err.Error(), "Create a new file") && attempt < 10:
 		case strings.Contains(err.Error(), "Cannot acquire directory lock"):
-			return nil, fmt.Errorf("another aggregator is using %s: stop it, or choose another --data-dir", filepath.Dir(dir))
+			return nil, fmt.Errorf("another aggregator is using %s: stop it, or choose another --data-dir", dir)
 		default:
 			return nil, fmt.Errorf("open the database in %s: %w", dir, err)
 		}
 	}
 }
 
-// Close closes the database.
-func (s *Store) Close() error { return s.db.Close() }
+// Close closes the database. Badger would try a failing write for ever, so Close
+// gives up at the first failure, which loses no more than a crash does.
+func (s *Store) Close() error {
+	closed := make(chan error, 1)
+	go func() { closed <- s.db.Close() }()
+	select {
+	case err := <-closed:
+		return err
+	case err := <-s.failures:
+		return fmt.Errorf("close the database: %w", err)
+	}
+}
 
 // Drop deletes every key with one of the prefixes, and frees their disk space.
 // A Reader opened before it can still Scan them.
@@ -147,23 +157,19 @@ func (s *Store) Drop(prefixes ...[]byte) error {
 	return fmt.Errorf("free disk space: %w", err)
 }
 
-// Size returns the disk space that the folder takes. Files are sparse, so this
-// counts allocated blocks.
-func (s *Store) Size() int64 {
-	var total int64
-	// Files come and go during the walk, which is no error.
-	_ = filepath.Walk(s.dir, func(_ string, info os.FileInfo, err error) error {
-		if err == nil && !info.IsDir() {
-			total += allocated(info)
-		}
-		return nil
-	})
-	return total
+type badgerLog struct {
+	zerolog.Logger
+	failures chan<- error
 }
 
-type badgerLog struct{ zerolog.Logger }
+func (l badgerLog) Errorf(f string, v ...any) {
+	l.print(zerolog.ErrorLevel, f, v)
+	select {
+	case l.failures <- fmt.Errorf(f, v...):
+	default:
+	}
+}
 
-func (l badgerLog) Errorf(f string, v ...any)   { l.print(zerolog.ErrorLevel, f, v) }
 func (l badgerLog) Warningf(f string, v ...any) { l.print(zerolog.WarnLevel, f, v) }
 func (l badgerLog) Infof(f string, v ...any)    { l.print(zerolog.DebugLevel, f, v) }
 func (l badgerLog) Debugf(string, ...any)       {}

@@ -84,6 +84,16 @@ func TestEmptyFilesLeftByACrashAreMended(t *testing.T) {
 	assert.Contains(t, contents(t, open(t, dir).Read()), "kept")
 }
 
+func TestADeletedDatabaseTakesNoWritesAndCloses(t *testing.T) {
+	dir := t.TempDir()
+	s, err := store.Open(dir, 0, zerolog.Nop())
+	require.NoError(t, err)
+	require.NoError(t, put(s, "before", 1))
+	require.NoError(t, os.RemoveAll(filepath.Join(dir, "badger")))
+	require.ErrorContains(t, put(s, "after", 1), "has been deleted")
+	require.ErrorContains(t, s.Close(), "no such file")
+}
+
 func TestDropFreesDiskAndFailsNoReaderOrWriter(t *testing.T) {
 	s := open(t, t.TempDir())
 	for i := range 20 {
