@@ -2,14 +2,13 @@
 // agents' inquiries.
 //
 // A message leaves the embedded stream only once it is stored or was refused. While the
-// store cannot take data, snapshots are refused and every receipt says why, so
-// agents keep them; ingest resumes by itself when the store can.
+// store cannot take data or this machine's clock is wrong, snapshots are refused and
+// every receipt says why, so agents keep them; ingest then resumes by itself.
 package ingest
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"sync/atomic"
 	"time"
 
@@ -22,7 +21,6 @@ import (
 	"github.com/fleetload/fleetload/aggregator/refusal"
 	"github.com/fleetload/fleetload/aggregator/store"
 	"github.com/fleetload/fleetload/aggregator/stream"
-	"github.com/fleetload/fleetload/shared/snapshot"
 )
 
 const (
@@ -67,13 +65,14 @@ type Ingester struct {
 
 	// The rest belongs to the goroutine in Start and then Run.
 	source   source
+	clocks   witnesses
 	bytes    int // Read since the last flush.
 	flushed  time.Time
 	flushErr error
 }
 
 func newIngester(cfg Config, from source) *Ingester {
-	in := &Ingester{Config: cfg, speaks: func() bool { return true }, flushes: make(chan chan error), source: from, flushed: time.Now()}
+	in := &Ingester{Config: cfg, speaks: func() bool { return true }, flushes: make(chan chan error), source: from, clocks: witnesses{}, flushed: time.Now()}
 	if cause := in.obstacle(); cause != nil {
 		in.paused.Store(&cause)
 		in.logPause(cause)
@@ -100,12 +99,7 @@ func Start(ctx context.Context, cfg Config, health func() error) (*Ingester, err
 }
 
 // obstacle returns what keeps this machine from taking snapshots, if anything does.
-func (in *Ingester) obstacle() error {
-	if time.Now().UnixMilli() < snapshot.EarliestTime {
-		return errors.New("the aggregator's clock is not set; set it, and it will resume by itself")
-	}
-	return in.Store.Room()
-}
+func (in *Ingester) obstacle() error { return cmp.Or(in.clocks.verdict(time.Now()), in.Store.Room()) }
 
 // Run reads until ctx ends, then stores everything that has arrived.
 func (in *Ingester) Run(ctx context.Context) error {

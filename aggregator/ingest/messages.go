@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -42,14 +43,22 @@ func (in *Ingester) answer(node string, data []byte, arrived time.Time) {
 		in.Refusals.Add(refusal.Malformed, fmt.Errorf("message from %s: %w", node, err))
 		return
 	}
-	r := in.Fleet.Answer(node, q, arrived)
-	if cause := in.Paused(); cause != nil {
-		r.Refusal = cause.Error()
-	}
-	if time.Since(arrived) > staleInquiry {
+	r, now := in.Fleet.Answer(node, q, arrived), time.Now()
+	waited := now.Sub(arrived)
+	if waited.Abs() > staleInquiry {
 		return
 	}
-	r.Answered = time.Now().UnixMilli()
+	r.Answered = now.UnixMilli()
+	cause := in.Paused()
+	if far := in.clocks.hear(node, time.UnixMilli(q.Clock), now.Add(-waited)); far && cause == nil {
+		cause = in.clocks.verdict(now) // The next check would be too late for this node.
+	}
+	if cause != nil {
+		r.Refusal = cause.Error()
+	}
+	if errors.Is(cause, errClock) {
+		r.Arrived, r.Answered = 0, 0
+	}
 	in.send(node, q.Run, r)
 }
 
