@@ -162,6 +162,9 @@ func TestAnIdleGPUIsAnnouncedOnceAndABacklogNever(t *testing.T) {
 	require.Len(t, ranked, 2)
 	assert.Equal(t, "earlier", ranked[0].Job)
 	assert.InDelta(t, 50, ranked[0].Wasted.Float(), 0.01)
+	total := harness.Call(a, api.SumIdle, api.IdleTotalsInput{})[0]
+	assert.Equal(t, []any{"ada", 2, 1, 2}, []any{*total.User, total.Stretches, total.GPUs, total.Jobs})
+	assert.InDelta(t, ranked[0].Wasted.Float()+ranked[1].Wasted.Float(), total.Wasted.Float(), 0.01)
 
 	assert.Contains(t, harness.Output(t, a.Command("decommission", "sim-00000")), "decommissioned")
 	assert.Zero(t, harness.Call(a, api.GetStatus, api.None{}).Nodes)

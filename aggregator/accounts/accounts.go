@@ -139,6 +139,7 @@ func (a *Accounts) post(p *posting) {
 	for i := range p.Places {
 		h := a.hosts.add(own.Cluster, p.Places[i].Node)
 		h.earliest = min(h.earliest, p.Queued)
+		h.containers.post(p)
 		h.tally.Post(&p.Entry, &p.Places[i].Resources, p.sign)
 		if p.To != ledger.Open && p.To > recently {
 			h.linger(p, recently)

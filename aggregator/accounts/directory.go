@@ -21,6 +21,7 @@ type host struct {
 	configured    *record.Node
 	figures       figures
 	open          []*OpenRun
+	containers    containerClaims
 	lingering     []ledger.Entry // Those that have just ended, and whose workloads an agent may still report.
 }
 

@@ -24,6 +24,7 @@ type Host struct {
 	Runs      []*OpenRun         // Those that are on it or reserve it.
 	Claims    []ledger.Claim     // For each of Runs.
 	Unclaimed []*ledger.Workload // Running workloads that are allocations of their own.
+	Finished  []ledger.Finished  // Those that were, and have ended.
 
 	Reservations []Reservation // Those of Runs that are members of placements.
 

@@ -92,7 +92,8 @@ func (a *Accounts) describe(out *Host, own []*host, now int64) {
 	if out.Agent == nil {
 		return
 	}
-	for _, f := range out.Agent.Finished {
+	out.Finished = a.finishedUnclaimed(out.Agent, own)
+	for _, f := range out.Finished {
 		out.Tally.PostFinished(f)
 	}
 	site := ledger.Site{OnYARN: a.onYARN(own)}
@@ -150,10 +151,8 @@ func (a *Accounts) Queues(hosts []*Host, scope ledger.Scope, now time.Time) []*l
 		for _, w := range h.Unclaimed {
 			tallyOf(w.Owner()).PostWorkload(w)
 		}
-		if h.Agent != nil {
-			for _, f := range h.Agent.Finished {
-				tallyOf(f.Owner).PostFinished(f)
-			}
+		for _, f := range h.Finished {
+			tallyOf(f.Owner).PostFinished(f)
 		}
 	}
 	var nowhere ledger.Totals

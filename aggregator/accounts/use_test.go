@@ -191,3 +191,29 @@ func TestWhatAnAgentConfirmedStaysConfirmed(t *testing.T) {
 	ada := f.usage(between(0, 120))["ada"]
 	assert.Equal(t, []float64{120, 60}, []float64{minutesOf(ada.Allocated, load.GPU), minutesOf(ada.Provisional, load.GPU)})
 }
+
+func TestAContainerThatARecordClaimsIsCountedOnce(t *testing.T) {
+	f := newFixture(t, openStore(t))
+	f.watch("n1")
+	empty := []snapshot.Item{{Key: frame.Key{Kind: snapshot.Stamp}}, {Key: frame.Key{Kind: snapshot.Collector, ID: snapshot.WorkloadCollector}}}
+	msg, err := snapshot.New(snapshot.Header{Run: 1, Seq: 121, Time: minute(130).UnixMilli()}, snapshot.Agent{Interval: time.Minute}, empty).Encode()
+	require.NoError(t, err)
+	require.NoError(t, f.fleet.Accept("n1", msg, minute(130)))
+	completed := func() []int64 {
+		counts := func(user string) int64 {
+			return f.queues(ledger.Scope{User: user})["root"].Counts[ledger.CountCompleted]
+		}
+		return []int64{counts("ada"), counts("bob"), f.Hosts(f.now, "n1")[0].Tally.Counts[ledger.CountCompleted]}
+	}
+	assert.Equal(t, []int64{0, 1, 1}, completed())
+
+	a := life(record.Completed, 1, 0, 0, 120, -1)
+	a.Nodes, a.Workload = []string{"n1"}, "docker/abc"
+	f.importAs(1, record.Batch{Allocations: []record.Allocation{a}})
+	assert.Equal(t, []int64{1, 0, 1}, completed())
+	f.settle()
+	f.restart()
+	assert.Equal(t, []int64{1, 0, 1}, completed())
+	f.apply(accounts.Change{Undo: 1})
+	assert.Equal(t, []int64{0, 1, 1}, completed())
+}

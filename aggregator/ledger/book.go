@@ -3,6 +3,7 @@ package ledger
 import (
 	"iter"
 	"maps"
+	"slices"
 
 	"github.com/fleetload/fleetload/shared/record"
 	"github.com/fleetload/fleetload/shared/snapshot"
@@ -104,4 +105,13 @@ func (w *Workload) CountIn(counts []Finished) []Finished {
 		counts[i].Completed++
 	}
 	return counts
+}
+
+// Uncount takes a workload out of counts again.
+func (w *Workload) Uncount(counts []Finished) {
+	for _, own := range w.CountIn(nil) {
+		if i := slices.IndexFunc(counts, func(f Finished) bool { return f.Owner == own.Owner }); i >= 0 {
+			counts[i].Completed, counts[i].Failed = max(counts[i].Completed-own.Completed, 0), max(counts[i].Failed-own.Failed, 0)
+		}
+	}
 }

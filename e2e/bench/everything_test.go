@@ -32,11 +32,14 @@ var questions = []struct{ operation, query, command string }{
 	{"queues/history", "", "queues history"},
 	{"jobs", "", "jobs"},
 	{"jobs", "since=7d&user=user77", "jobs --since 7d --user user77"},
+	{"jobs", "since=7d&user=sim-user-07", "jobs --since 7d --user sim-user-07"},
 	{"jobs", "job=1000500", "jobs 1000500"},
 	{"usage", "since=30d&by=user", "usage --since 30d --by user"},
 	{"usage", "", "usage"},
+	{"usage", "since=365d&by=team&step=month", "usage --since 365d --by team --step month"},
 	{"usage/fleet", "since=30d", "usage fleet --since 30d"},
-	{"idle", "", "idle"},
+	{"idle", "since=100m", "idle --since 100m"},
+	{"idle/totals", "since=100m&by=user", "idle --since 100m --by user"},
 	{"history", "since=24h", "history --since 24h"},
 	{"peak", "", "peak"},
 	{"advise", "", "advise"},
@@ -51,13 +54,15 @@ func BenchmarkEverything(b *testing.B) {
 		b.Run(strconv.Itoa(size.nodes), func(b *testing.B) {
 			const interval = 5 * time.Minute
 			a := harness.Serve(b, "--config", "../sim/settings.yaml")
-			importFile(b, a, writeAllocations(b, size.allocations, int(time.Now().Unix())-yearSeconds-8*3600))
+			importFile(b, a, university.write(b, size.allocations, int(time.Now().Unix())-yearSeconds-8*3600))
 			now := time.Now()
 			demo, err := sim.StartDemo(a.Admin, size.nodes, now.Add(-5*time.Hour))
 			require.NoError(b, err)
 			defer demo.Close()
-			require.NoError(b, demo.Skip(b.Context(), now.Add(-6*interval)))
+			require.NoError(b, demo.Skip(b.Context(), now.Add(-2*time.Hour)))
 			require.NoError(b, demo.Replay(b.Context(), now, interval))
+			poll := func() { harness.Call(a, api.SendRecords, record.Batch{Polls: []record.Poll{{Cluster: sim.Cluster}}}) }
+			poll()
 			harness.Call(a, api.Flush, api.FlushInput{Merge: true})
 			conn, err := a.Admin.Connect("benchmark")
 			require.NoError(b, err)
@@ -67,7 +72,7 @@ func BenchmarkEverything(b *testing.B) {
 			for _, q := range questions {
 				overHTTP := func() { get(b, a, "/api/v1/"+q.operation+"?"+q.query) }
 				// Any change to the ledger makes the next call work out every node afresh.
-				harness.Call(a, api.SendRecords, record.Batch{Polls: []record.Poll{{Cluster: "other"}}})
+				poll()
 				first := medianOf(1, overHTTP)
 				again := medianOf(3, overHTTP,
 					func() { request(b, conn, q.operation, q.query) },

@@ -1,12 +1,7 @@
 package bench
 
 import (
-	"bufio"
-	"errors"
 	"fmt"
-	"math"
-	"math/rand/v2"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -27,27 +22,6 @@ const (
 	yearSeconds     = 365 * 24 * 3600
 )
 
-// writeAllocations writes a year of jobs as CSV: 600 users, each in two of 40 queues,
-// with run times from a minute to days, in the order in which they were submitted.
-func writeAllocations(b *testing.B, count, start int) string {
-	b.Helper()
-	file, err := os.Create(filepath.Join(b.TempDir(), "jobs.csv"))
-	require.NoError(b, err)
-	out, rng := bufio.NewWriter(file), rand.New(rand.NewPCG(4, 4))
-	fmt.Fprintln(out, "id,queue,user,partition,nodes,state,cpu,memory,gpu,submitted,started,ended")
-	for i := range count {
-		user, gpus := int(600*math.Pow(rng.Float64(), 2)), []int{0, 0, 1, 1, 2, 4, 8}[rng.IntN(7)]
-		queue := (user + rng.IntN(2)) % 40
-		submitted := start + i*yearSeconds/count
-		started := submitted + int(rng.ExpFloat64()*600)
-		fmt.Fprintf(out, "%d,root.dept%d.team%d,user%d,p%d,n%d,%s,%d,%d,%d,%d,%d,%d\n",
-			1_000_000+i, queue/5, queue, user, min(gpus, 2), rng.IntN(1000), []string{"completed", "failed"}[rng.IntN(10)/9],
-			1+rng.IntN(32), (1+rng.Int64N(256))<<30, gpus, submitted, started, started+60+int(min(math.Exp(7+1.8*rng.NormFloat64()), 7*24*3600)))
-	}
-	require.NoError(b, errors.Join(out.Flush(), file.Close()))
-	return file.Name()
-}
-
 // importFile returns how long an import took, and the most memory that the command used.
 func importFile(b *testing.B, a *harness.Aggregator, file string) (took time.Duration, mib float64) {
 	b.Helper()
@@ -60,11 +34,11 @@ func importFile(b *testing.B, a *harness.Aggregator, file string) (took time.Dur
 // December is the month that suits that index best, and the year covers every row.
 func BenchmarkUsage(b *testing.B) {
 	small := harness.Serve(b)
-	_, smallMiB := importFile(b, small, writeAllocations(b, allocationCount/10, yearStart))
+	_, smallMiB := importFile(b, small, company.write(b, allocationCount/10, yearStart))
 	figures := map[string]float64{"tenth-command-MiB": smallMiB, "tenth-aggregator-MiB": harness.MemoryMiB(b, small.PID(), "RssAnon")}
 	small.Stop()
 
-	a, file := harness.Serve(b), writeAllocations(b, allocationCount, yearStart)
+	a, file := harness.Serve(b), company.write(b, allocationCount, yearStart)
 	took, mib := importFile(b, a, file)
 	figures["records/s"], figures["command-MiB"], figures["aggregator-MiB"] = allocationCount/took.Seconds(), mib, harness.MemoryMiB(b, a.PID(), "RssAnon")
 	a.Stop()
