@@ -2,8 +2,10 @@ package gpu
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/fleetload/fleetload/agent/gpu/nvmltest"
 	"github.com/fleetload/fleetload/shared/snapshot"
@@ -81,4 +83,19 @@ func TestAHolderOfTwoGPUsThatUsesOne(t *testing.T) {
 	got := index(t, Attribute(items, workloads{100: "docker/a"}.of, Assignment{Workload: "docker/a", Device: "all"}))
 	assert.EqualValues(t, 40*percent, valueOf(got.share(gpu0, "docker/a"), snapshot.ShareBusy))
 	assert.Equal(t, values{snapshot.ShareBusy: 0, snapshot.ShareMemoryBytes: 0, snapshot.ShareHeld: snapshot.Whole}, valuesOf(got.share(gpu1, "docker/a")))
+}
+
+func TestAGPUGivenByNumberIsHeldWhileItIsUnread(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, nvmltest.Complete)
+	share := func() snapshot.Item {
+		return index(t, Attribute(r.Read(t.Context()), workloads{}.of, Assignment{Workload: "docker/a", Device: "1"})).share(gpu1, "docker/a")
+	}
+	r.read()
+	require.NoError(t, r.Release(time.Hour))
+	assert.Equal(t, values{snapshot.ShareHeld: snapshot.Whole}, valuesOf(share()))
+
+	r.become(nvmltest.Removed)
+	r.Resume()
+	assert.Zero(t, share())
 }

@@ -3,8 +3,10 @@ package gpu
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
+	"github.com/fleetload/fleetload/shared/frame"
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
 
@@ -60,9 +62,12 @@ func (r round) of(uuid string) ([]part, health) {
 	return nil, cmp.Or(r.failure, vanished)
 }
 
-// inventory holds the key and facts of every GPU ever seen and of its latest
-// MIG instances, by the GPU's UUID. It holds no readings, so it cannot repeat one.
+// inventory holds every GPU ever seen and its latest MIG instances, by the GPU's
+// UUID. It holds no readings, so it cannot repeat one. It does hold their numbers
+// and sizes, or whoever was given one by number would lose it while it is unread.
 type inventory map[string][]snapshot.Item
+
+var lasting = frame.Columns(snapshot.GPUIndex, snapshot.GPUMinor, snapshot.GPUFraction)
 
 func (inv inventory) remember(report *deviceReport) {
 	if !report.Health.ok() {
@@ -71,7 +76,9 @@ func (inv inventory) remember(report *deviceReport) {
 	var hardware []snapshot.Item
 	for _, p := range report.Parts {
 		if p.Key.Kind != snapshot.GPUProcess {
-			hardware = append(hardware, snapshot.Item{Key: p.Key, Facts: p.Facts})
+			p = p.clone()
+			maps.DeleteFunc(p.Values, func(c frame.Column, _ int64) bool { return !lasting.Has(c) })
+			hardware = append(hardware, p.item())
 		}
 	}
 	inv[report.UUID] = hardware
@@ -88,6 +95,9 @@ func (inv inventory) items(r round) []snapshot.Item {
 		if !h.ok() {
 			for _, item := range hardware {
 				item.State, item.Detail = h.State, h.Detail
+				if h == vanished { // Its numbers may now be another's.
+					item.Readings = frame.Readings{}
+				}
 				items = append(items, item)
 			}
 		}

@@ -23,7 +23,7 @@ func assertUnread(t *testing.T, got reading, uuid string, state snapshot.State) 
 	assert.Equal(t, state, got.gpu(uuid).State)
 	assert.NotEmpty(t, got.gpu(uuid).Detail)
 	assert.Equal(t, "Stand-in GPU", got.gpu(uuid).Model)
-	assert.Empty(t, valuesOf(got.gpu(uuid)))
+	assert.Zero(t, got.gpu(uuid).Columns()&^lasting)
 	assert.Zero(t, got.process(uuid, 100))
 }
 
