@@ -13,6 +13,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/fxamacker/cbor/v2"
 )
@@ -44,8 +45,13 @@ func (t Token) String() string { return "token for " + t.NATS }
 
 // Parse reads a token. Errors never quote it.
 func Parse(text string) (Token, error) {
-	// Editors add byte-order marks, and mail and chat programs break long lines.
-	text = strings.Join(strings.Fields(strings.TrimPrefix(text, "\uFEFF")), "")
+	// Editors add byte-order marks, PowerShell saves UTF-16, and mail and chat programs break long lines.
+	text = strings.Map(func(r rune) rune {
+		if r <= ' ' || r > unicode.MaxASCII {
+			return -1
+		}
+		return r
+	}, text)
 	encoded, ok := strings.CutPrefix(text, prefix)
 	if !ok {
 		return Token{}, errors.New("not a fleetload token: it should start with " + prefix + "; make one with `fleetload token create`")

@@ -2,6 +2,7 @@ package token_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -30,4 +31,11 @@ func TestErrorsAndPrintingKeepTheSecret(t *testing.T) {
 	assert.NotContains(t, fmt.Sprintf("%v %+v", err, example), "SESAME")
 	_, err = token.ReadFile(text)
 	assert.Equal(t, "open (a token): no such file or directory", token.Redact(err.Error()))
+}
+
+func TestATokenSavedAsUTF16(t *testing.T) {
+	want := token.Token{NATS: "host:1", Secret: "secret"}
+	got, err := token.Parse("\xff\xfe" + strings.Join(strings.Split(want.Encode()+"\r\n", ""), "\x00") + "\x00")
+	require.NoError(t, err)
+	assert.Equal(t, want, got)
 }
