@@ -87,8 +87,8 @@ add_documents() {
 
 add_services() {
   local units=$ROOT/usr/lib/systemd/system unit script
-  install -m 644 -D -t "$units" "$SOURCE"/*.service
-  for unit in $UNITS; do
+  install -m 644 -D -t "$units" "$SOURCE"/fleetload*
+  for unit in $UNITS ${HELPERS:-}; do
     install -m 644 -D packaging/sandbox.conf "$units/$unit.d/10-sandbox.conf"
     [ ! -e "$SOURCE/isolation.conf" ] || install -m 644 "$SOURCE/isolation.conf" "$units/$unit.d/20-isolation.conf"
   done
@@ -143,7 +143,7 @@ NFPM=$TOOLS/nfpm-$NFPM_VERSION/nfpm
 [ -x "$NFPM" ] || GOBIN=${NFPM%/*} CGO_ENABLED=0 go install -trimpath github.com/goreleaser/nfpm/v2/cmd/nfpm@$NFPM_VERSION
 
 mkdir -p "$WORK/dist" "$DIST"
-PACKAGE=fleetload-agent CGO_ENABLED=1 UNITS=fleetload-agent.service TOKENS=/etc/fleetload/agent.token build agent
+PACKAGE=fleetload-agent CGO_ENABLED=1 UNITS=fleetload-agent.service HELPERS=fleetload-agent-engines.service TOKENS=/etc/fleetload/agent.token build agent
 PACKAGE=fleetload CGO_ENABLED=0 UNITS='fleetload.service fleetload-source@.service' TOKENS='/etc/fleetload/source/*.token' build aggregator
 rm -f "$DIST"/fleetload[-_]*.{deb,rpm}
 mv "$WORK"/dist/* "$DIST"

@@ -3,6 +3,7 @@ package container
 import (
 	"encoding/json"
 	"errors"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -17,6 +18,8 @@ import (
 const (
 	maxNameBytes = 256
 	maxDevices   = 256
+
+	devicesVariable = "NVIDIA_VISIBLE_DEVICES="
 )
 
 // engine is a server of Docker's API, as Podman is too.
@@ -87,6 +90,7 @@ func (e engine) inspect(collection, id string) (*inspection, error) {
 	if err := json.Unmarshal(data, &found); err != nil {
 		return nil, err
 	}
+	found.dropSecrets()
 	return &found, nil
 }
 
@@ -120,7 +124,7 @@ func devicesOf(c, image *inspection) (devices []string) {
 	}
 	// Every CUDA image sets this to all, which is no request.
 	for _, variable := range c.Config.Env {
-		if list, ok := strings.CutPrefix(variable, "NVIDIA_VISIBLE_DEVICES="); ok && !slices.Contains(image.Config.Env, variable) {
+		if list, ok := strings.CutPrefix(variable, devicesVariable); ok && !slices.Contains(image.Config.Env, variable) {
 			devices = strings.Split(list, ",")
 		}
 	}
@@ -147,4 +151,12 @@ func (r deviceRequest) devices() (devices []string) {
 		}
 	}
 	return devices
+}
+
+// dropSecrets keeps only the variables and labels that a description draws on.
+func (i *inspection) dropSecrets() {
+	i.Config.Env = slices.DeleteFunc(i.Config.Env, func(variable string) bool { return !strings.HasPrefix(variable, devicesVariable) })
+	maps.DeleteFunc(i.Config.Labels, func(key, value string) bool {
+		return !isPlain(value) && key != composeLabel && key != devContainerLabel
+	})
 }

@@ -121,7 +121,7 @@ func TestEnginesAreAskedOnce(t *testing.T) {
 
 func TestAFailingEngineSaysWhyAndLosesNothing(t *testing.T) {
 	for want, reply := range map[string]string{
-		"the group docker": "", "invalid character": "<html>", "more than 4194304 bytes": strings.Repeat(" ", 2*maxReplyBytes),
+		"the packaged service": "", "invalid character": "<html>", "more than 4194304 bytes": strings.Repeat(" ", 2*maxReplyBytes),
 	} {
 		n := newNode(t)
 		if reply != "" {

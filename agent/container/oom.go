@@ -17,7 +17,7 @@ import (
 // coroner finds the containers that an OOM kill has ended. Their cgroups, which
 // counted it, are gone before the next collection, but Docker remembers its events.
 type coroner struct {
-	docker socket // Of the engine that runs as root.
+	docker engine // The one that runs as root.
 	call   guard.Call[map[string]int64]
 
 	alive   map[string]frame.Readings // At the last collection.
@@ -61,17 +61,26 @@ func (c *coroner) lastSightings(ctx context.Context, items []snapshot.Item) (kil
 
 // oomKills counts the OOM events since a time, by workload. If Docker cannot be
 // asked there are none, and the look-ups of its containers say why.
-func oomKills(docker socket, since time.Time) map[string]int64 {
+func oomKills(docker engine, since time.Time) map[string]int64 {
+	events, _ := docker.oomEvents(since)
+	kills := map[string]int64{}
+	for _, e := range events {
+		kills[snapshot.WorkloadID(snapshot.Docker, e.Actor.ID)]++
+	}
+	return kills
+}
+
+type event struct{ Actor struct{ ID string } }
+
+func (e engine) oomEvents(since time.Time) (events []event, err error) {
 	stamp := func(t time.Time) string { return fmt.Sprintf("%d.%09d", t.Unix(), t.Nanosecond()) }
 	query := url.Values{"since": {stamp(since)}, "until": {stamp(time.Now())}, "filters": {`{"event": ["oom"]}`}}
-	data, _, _ := docker.exchange(http.MethodGet, "/events?"+query.Encode(), nil, nil)
-
-	kills := map[string]int64{}
-	for events := json.NewDecoder(bytes.NewReader(data)); ; {
-		var event struct{ Actor struct{ ID string } }
-		if events.Decode(&event) != nil {
-			return kills
+	data, _, err := e.exchange(http.MethodGet, "/events?"+query.Encode(), nil, nil)
+	for stream := json.NewDecoder(bytes.NewReader(data)); ; {
+		var next event
+		if stream.Decode(&next) != nil {
+			return events, err
 		}
-		kills[snapshot.WorkloadID(snapshot.Docker, event.Actor.ID)]++
+		events = append(events, next)
 	}
 }

@@ -30,11 +30,8 @@ const (
 	retryDelay = 5 * time.Second
 )
 
-// The engines' sockets, in /run or in a user's folder there.
-const (
-	dockerSocket = "docker.sock"
-	podmanSocket = "podman/podman.sock"
-)
+// engineSockets are in /run, or in a user's folder there.
+var engineSockets = map[string]string{snapshot.Docker: "docker.sock", snapshot.Podman: "podman/podman.sock"}
 
 // description is what is known of one container or pod.
 type description struct {
@@ -72,7 +69,7 @@ type Reader struct {
 func NewReader(root, kubeletSocket string, users *account.Users) *Reader {
 	return &Reader{
 		root: root, kubeletSocket: kubeletSocket, users: users, authorities: map[place]*authority{},
-		coroner: coroner{docker: newSocket(filepath.Join(root, "run", dockerSocket), nil)},
+		coroner: coroner{docker: engine{socket: engineSocket(root, snapshot.Docker)}},
 	}
 }
 
@@ -156,14 +153,14 @@ func (r *Reader) newAuthority(at place) *authority {
 		k := newKubelet(filepath.Join(r.root, r.kubeletSocket), filepath.Join(r.root, podLogsDir))
 		return &authority{lookUp: k.lookUp, name: "the kubelet", remedy: "run the agent as root, and check --kubelet-socket"}
 	}
-	a, socket := &authority{name: "Docker", remedy: "start it, and add the agent's user to the group docker"}, dockerSocket
-	if at.kind == snapshot.Podman {
-		a, socket = &authority{name: "Podman", remedy: "enable podman.socket, and let the agent's user open it"}, podmanSocket
-	}
 	if at.uid != "" { // A user's own engine is private, and its containers have an owner anyway.
-		a.remedy, socket = "", filepath.Join("user", at.uid, socket)
+		return &authority{lookUp: engine{newSocket(filepath.Join(r.root, "run/user", at.uid, engineSockets[at.kind]), nil), r.users}.lookUp}
 	}
-	a.lookUp = engine{newSocket(filepath.Join(r.root, "run", socket), nil), r.users}.lookUp
+	a := &authority{lookUp: engine{engineSocket(r.root, at.kind), r.users}.lookUp, name: "Docker", remedy: "start it"}
+	if at.kind == snapshot.Podman {
+		a.name, a.remedy = "Podman", "enable podman.socket"
+	}
+	a.remedy += ", and run the agent as the packaged service or as a user who may open its socket"
 	return a
 }
 

@@ -1,13 +1,16 @@
 package container
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"net"
 	"net/http"
+	"path/filepath"
 	"time"
 )
 
@@ -20,11 +23,14 @@ var errNotFound = errors.New("not found")
 
 // socket is an HTTP server on a Unix socket. Each request has a connection of
 // its own, since they are rare and a server that restarts makes a new socket.
-type socket struct{ transport *http.Transport }
+type socket struct {
+	transport *http.Transport
+	host      string
+}
 
 // newSocket speaks HTTP/1.1 if protocols is nil.
 func newSocket(path string, protocols *http.Protocols) socket {
-	return socket{&http.Transport{
+	return socket{host: "localhost", transport: &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "unix", path)
 		},
@@ -35,11 +41,28 @@ func newSocket(path string, protocols *http.Protocols) socket {
 	}}
 }
 
+// engineSocket returns that of a kind of engine that runs as root. If the agent
+// may not open it, it goes by way of the relay.
+func engineSocket(root, kind string) socket {
+	s, relay := newSocket(filepath.Join(root, "run", engineSockets[kind]), nil), newSocket(filepath.Join(root, "run", relaySocket), nil)
+	direct := s.transport.DialContext
+	s.host, s.transport.DialContext = kind, func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := direct(ctx, network, address)
+		if errors.Is(err, fs.ErrPermission) {
+			if relayed, err := relay.transport.DialContext(ctx, network, address); err == nil {
+				return relayed, nil
+			}
+		}
+		return conn, err
+	}
+	return s
+}
+
 // exchange returns a successful reply's body, and its headers and trailers together.
 func (s socket) exchange(method, path string, header http.Header, body io.Reader) ([]byte, http.Header, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, method, "http://localhost"+path, body)
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+s.host+path, body)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -54,7 +77,8 @@ func (s socket) exchange(method, path string, header http.Header, body io.Reader
 	case http.StatusNotFound:
 		return nil, nil, errNotFound
 	default:
-		return nil, nil, fmt.Errorf("the reply has status %d", response.StatusCode)
+		cause, _ := io.ReadAll(io.LimitReader(response.Body, 200))
+		return nil, nil, fmt.Errorf("the reply has status %d: %s", response.StatusCode, bytes.TrimSpace(cause))
 	}
 	data, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes+1))
 	if len(data) > maxReplyBytes {

@@ -76,7 +76,7 @@ func (b *Box) Output(command ...string) string {
 func (b *Box) Watch(cmd *exec.Cmd) (pid int) {
 	b.tb.Helper()
 	inside := b.command("watch", cmd.Args...)
-	inside.Env = cmd.Env
+	inside.Env, inside.Stdin = cmd.Env, cmd.Stdin
 	// Only a new process can enter a PID namespace, so the program is a child of this one.
 	launcher := harness.Start(b.tb, inside)
 	harness.Await(b.tb, cmd.Path+" is in the box", func() bool {

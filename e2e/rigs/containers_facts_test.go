@@ -4,6 +4,9 @@ package rigs_test
 
 import (
 	"encoding/json"
+	"net"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -28,10 +31,26 @@ type container struct {
 const secret = "hunter2"
 
 // containersIn returns what an agent with two GPUs finds, which must not include the secret.
+// As in the package, it has no privileges, and asks a relay that has no capability.
 func containersIn(t *testing.T, engine rigs.Engine) []container {
 	t.Helper()
-	driver := []string{"env", "LD_LIBRARY_PATH=" + nvmltest.Build(t, nvmltest.Complete)}
-	text := engine.Output(slices.Concat(driver, harness.Command(t, "fleetload-agent", "once").Args)...)
+	dir, err := os.MkdirTemp("", "") // Unlike the test's own, it can be opened to all.
+	require.NoError(t, err)
+	defer os.RemoveAll(dir)
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(dir, "socket")})
+	require.NoError(t, err)
+	defer listener.Close()
+	socket, err := listener.File()
+	require.NoError(t, err)
+	defer socket.Close()
+
+	relay := harness.Command(t, "fleetload-agent", "relay")
+	relay.Args, relay.Stdin = append([]string{"setpriv", "--bounding-set=-all", "--inh-caps=-all"}, relay.Args...), socket
+	engine.Watch(relay)
+	text := engine.Output("sh", "-ec", `
+		cp "$1" "$2"/*.so.1 "$0" && chmod -R a+rwX "$0" && ln -s "$0/socket" /run/fleetload-agent-engines.sock
+		LD_LIBRARY_PATH=$0 setpriv --reuid 65534 --regid 65534 --clear-groups "$0/fleetload-agent" once`,
+		dir, relay.Path, nvmltest.Build(t, nvmltest.Complete))
 	assert.NotContains(t, text, secret)
 	var output struct{ Workloads []container }
 	require.NoError(t, json.Unmarshal([]byte(text), &output))

@@ -101,9 +101,10 @@ func (n node) startWorkloads() string {
 	return n.Output(`
 		printf '#!/bin/sh\nmknod -m 666 /dev/nvidia0 c 195 0\n' | install /dev/stdin /usr/bin/nvidia-smi
 		useradd ada
+		systemctl unmask podman.socket podman.service
 		systemd-run --quiet --uid ada --property PAMName=login sleep infinity
 		mkdir -p box/usr && ln -s usr/bin usr/lib usr/lib64 box
-		id=$(podman run --detach --network none --cpus 0.25 --memory 64m --volume /usr:/usr:ro --rootfs $PWD/box sleep infinity)
+		id=$(podman run --detach --network none --label fleetload.user=ada --cpus 0.25 --memory 64m --volume /usr:/usr:ro --rootfs $PWD/box sleep infinity)
 		mkdir -p /run/systemd/system/fleetload-agent.service.d
 		cat >/run/systemd/system/fleetload-agent.service.d/test.conf <<-EOF
 			[Service]
@@ -119,10 +120,11 @@ func (n node) awaitWorkloads(container string) (started time.Time) {
 	harness.Await(n.t, "the user and the container are seen", func() bool {
 		jobs := ask[[]api.Job](n, "jobs")
 		i := slices.IndexFunc(jobs, func(j api.Job) bool { return j.Kind == "podman" && strings.Contains(j.Job, container[:12]) })
-		if i < 0 || jobs[i].Resources[resource.GPU] == 0 {
+		if i < 0 || jobs[i].Resources[resource.GPU] == 0 || jobs[i].User == nil {
 			return false
 		}
 		started = jobs[i].Started
+		assert.Equal(n.t, "ada", *jobs[i].User, "the relay tells the agent whose it is")
 		assert.Subset(n.t, jobs[i].Resources, resource.Vector{resource.CPU: 250, resource.Memory: 64 << 20, resource.GPU: 2000})
 		return slices.ContainsFunc(jobs, func(j api.Job) bool { return j.Kind == "user" && j.User != nil && *j.User == "ada" })
 	})

@@ -41,7 +41,7 @@ func (f format) write(out io.Writer, result any, rows [][]string) error {
 	}
 	for _, row := range rows {
 		for i, cell := range row {
-			if row[i] = program.Printable(cell); f == asCSV && strings.IndexAny(cell, "=+-@") == 0 {
+			if row[i] = program.Printable(cell); f == asCSV && strings.IndexAny(strings.TrimSpace(cell), "=+-@") == 0 {
 				row[i] = "'" + row[i] // Or a spreadsheet would run it.
 			}
 		}

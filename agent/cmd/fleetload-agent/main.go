@@ -23,6 +23,6 @@ func main() {
 	}
 	useOneProcessor()
 	root := &cobra.Command{Use: "fleetload-agent", Short: "Measure this node for a fleetload aggregator"}
-	root.AddCommand(runCommand(), onceCommand(), joinCommand(), doctorCommand(), releaseCommand(), resumeCommand())
+	root.AddCommand(runCommand(), onceCommand(), joinCommand(), doctorCommand(), releaseCommand(), resumeCommand(), relayCommand())
 	os.Exit(program.Main(root))
 }
