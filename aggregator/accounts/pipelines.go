@@ -82,7 +82,6 @@ func (a *Accounts) Pipelines(ctx context.Context, s Search) (map[estimate.Key]*e
 			all[key] = activity
 		}
 	}
-	maps.DeleteFunc(all, func(_ estimate.Key, activity *estimate.Activity) bool { return activity.Empty() })
 	return all, err
 }
 
@@ -102,27 +101,29 @@ type mention struct {
 	completed bool
 }
 
-// Trails returns the trail of each of some pipelines.
-func (a *Accounts) Trails(ctx context.Context, s Search, keys []estimate.Key) ([]Trail, error) {
+// Trails returns the trail of each pipeline that is wanted, and has entries. wanted may be called concurrently.
+func (a *Accounts) Trails(ctx context.Context, s Search, wanted func(estimate.Key) bool) (map[estimate.Key]*Trail, error) {
 	v := a.view(s.Span, s.Now.UnixMilli())
 	defer v.Close()
-	wanted := make(map[estimate.Key]bool, len(keys))
-	for _, key := range keys {
-		wanted[key] = true
-	}
 	parts, err := scanPipelines(ctx, v, s, func(part map[estimate.Key][]mention, key estimate.Key, p *posting) {
-		if wanted[key] {
+		if wanted(key) {
 			names := p.ID + " " + p.Job // A copy, which does not keep the whole block.
 			part[key] = append(part[key], mention{names[:len(p.ID)], names[len(p.ID)+1:], p.From, int8(p.sign), p.State == record.Completed})
 		}
 	})
-	trails := make([]Trail, len(keys))
-	for i, key := range keys {
-		trails[i] = Trail{accounts: a, search: s, cluster: key.Cluster}
-		for _, part := range parts {
-			trails[i].mentions = append(trails[i].mentions, part[key]...)
+	trails, entries := map[estimate.Key]*Trail{}, map[estimate.Key]int{}
+	for _, part := range parts {
+		for key, mentions := range part {
+			if trails[key] == nil {
+				trails[key] = &Trail{accounts: a, search: s, cluster: key.Cluster}
+			}
+			trails[key].mentions = append(trails[key].mentions, mentions...)
+			for _, m := range mentions {
+				entries[key] += int(m.sign)
+			}
 		}
 	}
+	maps.DeleteFunc(trails, func(key estimate.Key, _ *Trail) bool { return entries[key] == 0 })
 	return trails, err
 }
 

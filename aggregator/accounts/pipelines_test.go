@@ -34,14 +34,14 @@ func TestPipelinesFollowTheRecords(t *testing.T) {
 	search := accounts.Search{Span: ledger.Always, Now: f.now, Chosen: func(*ledger.Account) bool { return true }}
 	all, err := f.Pipelines(t.Context(), search)
 	require.NoError(t, err)
-	assert.Len(t, all, 2)
 	keys := estimate.Largest(all, estimate.Defaults, 10)
 	require.Equal(t, []estimate.Key{{Name: "ada/train"}}, keys)
 
 	newest := func(completed int) (ids []string, older int) {
-		trails, err := f.Trails(t.Context(), search, keys)
+		trails, err := f.Trails(t.Context(), search, func(estimate.Key) bool { return true })
 		require.NoError(t, err)
-		runs, older, err := trails[0].Newest(t.Context(), completed)
+		require.Len(t, trails, 2)
+		runs, older, err := trails[keys[0]].Newest(t.Context(), completed)
 		require.NoError(t, err)
 		for _, r := range runs {
 			ids = append(ids, r.ID)

@@ -89,18 +89,22 @@ func (s *Service) pipelines(ctx context.Context, in PipelinesInput) ([]Pipeline,
 		return nil, err
 	}
 	keys := estimate.Largest(activity, settings, cmp.Or(in.Limit, DefaultPipelines))
-	trails, err := s.Accounts.Trails(ctx, search.Search, keys)
+	places := make(map[estimate.Key]int, len(keys))
+	for i, key := range keys {
+		places[key] = i + 1
+	}
+	trails, err := s.Accounts.Trails(ctx, search.Search, func(key estimate.Key) bool { return places[key] > 0 })
 	if err != nil {
 		return nil, err
 	}
 	rows := make([]Pipeline, len(keys))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, key := range keys {
+	for key, trail := range trails {
 		group.Go(func() error {
-			p, err := search.read(ctx, key, &trails[i], settings.Reach(), settings)
+			p, err := search.read(ctx, key, trail, settings.Reach(), settings)
 			if p != nil {
-				rows[i] = p.row(settings)
+				rows[places[key]-1] = p.row(settings)
 			}
 			return err
 		})

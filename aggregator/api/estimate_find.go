@@ -120,18 +120,14 @@ func (s *Service) findPipeline(ctx context.Context, in EstimateInput, reach int,
 
 // pipelineCalled returns nil if the search has none with the name.
 func (s *Service) pipelineCalled(ctx context.Context, search *pipelineSearch, name string, reach int, settings estimate.Settings) (*foundPipeline, error) {
-	all, err := s.Accounts.Pipelines(ctx, search.Search)
-	keys := estimate.Called(maps.Keys(all), name)
+	trails, err := s.Accounts.Trails(ctx, search.Search, estimate.AnswersTo(name))
+	keys := estimate.Called(maps.Keys(trails), name)
 	if err != nil || len(keys) == 0 {
 		return nil, err
 	} else if err := ambiguity(keys, name); err != nil {
 		return nil, err
 	}
-	trails, err := s.Accounts.Trails(ctx, search.Search, keys)
-	if err != nil {
-		return nil, err
-	}
-	return search.read(ctx, keys[0], &trails[0], reach, settings)
+	return search.read(ctx, keys[0], trails[keys[0]], reach, settings)
 }
 
 // ambiguity is the complaint about a name that several pipelines answer to.

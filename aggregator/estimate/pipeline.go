@@ -40,23 +40,24 @@ func (k Key) compare(other Key) int {
 	return cmp.Or(cmp.Compare(k.Name, other.Name), cmp.Compare(k.Cluster, other.Cluster))
 }
 
-// Called returns, in order, the pipelines with a name. Failing that it returns those
-// that it is short for: without their owner, or as one of their jobs was called.
-func Called(keys iter.Seq[Key], name string) []Key {
-	var exact, short []Key
+// AnswersTo returns a test of whether a name is a pipeline's, or is short for it:
+// without its owner, or as one of its jobs was called.
+func AnswersTo(name string) func(Key) bool {
 	stemmed := stem(name)
-	for k := range keys {
-		if bare := k.Name[strings.IndexByte(k.Name, '/')+1:]; k.Name == name {
-			exact = append(exact, k)
-		} else if bare == name || bare == stemmed {
-			short = append(short, k)
-		}
+	return func(k Key) bool {
+		bare := k.Name[strings.IndexByte(k.Name, '/')+1:]
+		return k.Name == name || bare == name || bare == stemmed
 	}
-	if len(exact) == 0 {
-		exact = short
+}
+
+// Called returns, in order, the pipelines with a name, or failing that those that answer to it.
+func Called(keys iter.Seq[Key], name string) []Key {
+	answers := AnswersTo(name)
+	called := slices.DeleteFunc(slices.SortedFunc(keys, Key.compare), func(k Key) bool { return !answers(k) })
+	if exact := slices.DeleteFunc(slices.Clone(called), func(k Key) bool { return k.Name != name }); len(exact) > 0 {
+		return exact
 	}
-	slices.SortFunc(exact, Key.compare)
-	return exact
+	return called
 }
 
 // Exclusion is an operator's decision that the run of a job that was going on at some time is no guide.

@@ -6,19 +6,23 @@ import (
 	"strings"
 
 	"github.com/fleetload/fleetload/aggregator/ledger"
+	"github.com/fleetload/fleetload/aggregator/load"
 	"github.com/fleetload/fleetload/shared/record"
 	"github.com/fleetload/fleetload/shared/resource"
 )
 
-// Worth puts resource-seconds on one scale, in core-seconds. The weights are roughly those of cloud prices.
-func Worth(seconds map[resource.Name]float64) float64 {
-	return seconds[resource.CPU] + 32*seconds[resource.GPU] + seconds[resource.Memory]/(8<<30)
+// inCores puts resources on one scale. The weights are roughly those of cloud prices.
+func inCores(cores, gpus, bytes float64) float64 { return cores + 32*gpus + bytes/(8<<30) }
+
+// Worth returns a back-test's savings as core-seconds.
+func Worth(saved map[resource.Name]float64) float64 {
+	return inCores(saved[resource.CPU], saved[resource.GPU], saved[resource.Memory])
 }
 
 // Activity is what the ledger's entries alone say of a pipeline. It is enough to choose those worth reading.
 type Activity struct {
 	started, completed int64 // Allocations.
-	held               ledger.Totals
+	held               int64 // As core-seconds, which are whole so that a reversal is exact.
 
 	named   bool        // By its records' own field.
 	several bool        // It has had more than one run.
@@ -35,7 +39,10 @@ func (a *Activity) Post(e *ledger.Entry, sign int64) {
 		a.completed += sign
 	}
 	if e.To != ledger.Open {
-		a.held.Add(&e.Resources, sign*e.Len())
+		const most = 1 << 44 // It keeps absurd records from overflowing.
+		of := &e.Resources.Standard
+		cores := inCores(float64(of[load.CPU])/resource.Milli, float64(of[load.GPU])/resource.Milli, float64(of[load.Memory]))
+		a.held += sign * int64(min(cores*float64(e.Len())/1000, most))
 	}
 	a.named = a.named || e.Account.Pipeline != ""
 	a.see(e.Job, e.Span)
@@ -43,8 +50,7 @@ func (a *Activity) Post(e *ledger.Entry, sign int64) {
 
 // Merge adds other to a.
 func (a *Activity) Merge(other *Activity) {
-	a.started, a.completed = a.started+other.started, a.completed+other.completed
-	a.held.Merge(&other.held)
+	a.started, a.completed, a.held = a.started+other.started, a.completed+other.completed, a.held+other.held
 	a.named, a.several = a.named || other.named, a.several || other.several
 	a.see(other.job, other.span)
 }
@@ -57,33 +63,29 @@ func (a *Activity) see(job string, span ledger.Span) {
 	a.span = ledger.Span{From: min(a.span.From, span.From), To: max(a.span.To, span.To)}
 }
 
-// Empty reports whether nothing of the pipeline started.
-func (a *Activity) Empty() bool { return a.started == 0 }
-
 // recurs is false for a service, whose pods never complete.
-func (a *Activity) recurs() bool { return a.named || a.several && a.started > 1 && a.completed > 0 }
+func (a *Activity) recurs() bool {
+	return a.named && a.started > 0 || a.several && a.started > 1 && a.completed > 0
+}
 
-// Largest returns the recurring pipelines that held most, and so have most to save. Those with too few runs for
-// an estimate come last.
+// Largest returns the recurring pipelines that held most, and so have most to save.
+// Those with too few runs for an estimate come last.
 func Largest(all map[Key]*Activity, s Settings, limit int) []Key {
 	type candidate struct {
 		Key
-		lacking int64 // 1 with too few runs.
-		worth   float64
+		enough, held int64
 	}
-	var candidates []candidate
+	candidates := make([]candidate, 0, len(all))
 	for key, a := range all {
-		if !a.recurs() {
-			continue
+		if a.recurs() {
+			candidates = append(candidates, candidate{key, min(a.completed/int64(s.MinRuns), 1), a.held})
 		}
-		seconds := map[resource.Name]float64{}
-		for name, sum := range a.held.All {
-			seconds[name] = sum.Float() / float64(name.Unit()) / 1000
-		}
-		candidates = append(candidates, candidate{key, min(max(int64(s.MinRuns)-a.completed, 0), 1), Worth(seconds)})
 	}
 	slices.SortFunc(candidates, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(a.lacking, b.lacking), cmp.Compare(b.worth, a.worth), a.compare(b.Key))
+		if order := cmp.Or(cmp.Compare(b.enough, a.enough), cmp.Compare(b.held, a.held)); order != 0 {
+			return order
+		}
+		return a.compare(b.Key)
 	})
 	keys := make([]Key, min(len(candidates), limit))
 	for i := range keys {
