@@ -122,7 +122,7 @@ func TestABusyDayHidesNoNightlyJob(t *testing.T) {
 	cmd := r.Command("import", "-")
 	cmd.Stdin = strings.NewReader(strings.Join(rows, "\n"))
 	harness.Output(t, cmd)
-	assert.Regexp(t, `\nada/train,,ada,4,86400,.*\nbo/probe,,bo,26000,.*\n$`, r.run("--format", "csv"))
+	assert.Regexp(t, `\nada/train,,ada,4,86400,.*\nbo/probe,,bo,26000,.*\n$`, harness.Output(t, r.Command("pipelines", "--format", "csv")))
 }
 
 // measure reports each night's run as using 2 cores, half a GPU and 10 GiB, beside 50 GiB of page cache.

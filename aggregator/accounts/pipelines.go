@@ -127,14 +127,9 @@ func (a *Accounts) Trails(ctx context.Context, s Search, wanted func(estimate.Ke
 	return trails, err
 }
 
-// Has reports whether a job is on the trail.
-func (t *Trail) Has(job string) bool {
-	return slices.ContainsFunc(t.mentions, func(m mention) bool { return m.job == job })
-}
-
-// Newest returns, in no order, the runs of the newest jobs, back to a number that completed, and how many
-// jobs are older. It leaves out a job that began before the search, which could look smaller than it was.
-func (t *Trail) Newest(ctx context.Context, completed int) (runs []ledger.Run, older int, err error) {
+// Newest returns, in no order, the runs of the newest jobs, and how many jobs are older. It goes back to a number
+// that completed and are not excluded. It leaves out a job that began before the search, which could look smaller than it was.
+func (t *Trail) Newest(ctx context.Context, completed int, excluded map[string]bool) (runs []ledger.Run, older int, err error) {
 	type job struct{ from, entries, completed int64 }
 	byName := make(map[string]job, len(t.mentions))
 	for _, m := range t.mentions {
@@ -149,8 +144,8 @@ func (t *Trail) Newest(ctx context.Context, completed int) (runs []ledger.Run, o
 	}
 	maps.DeleteFunc(byName, func(_ string, j job) bool { return j.entries == 0 || j.from < t.search.From })
 	var starts []int64
-	for _, j := range byName {
-		if j.completed > 0 {
+	for name, j := range byName {
+		if j.completed > 0 && !excluded[name] {
 			starts = append(starts, j.from)
 		}
 	}

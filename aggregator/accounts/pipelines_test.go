@@ -41,7 +41,7 @@ func TestPipelinesFollowTheRecords(t *testing.T) {
 		trails, err := f.Trails(t.Context(), search, func(estimate.Key) bool { return true })
 		require.NoError(t, err)
 		require.Len(t, trails, 2)
-		runs, older, err := trails[keys[0]].Newest(t.Context(), completed)
+		runs, older, err := trails[keys[0]].Newest(t.Context(), completed, nil)
 		require.NoError(t, err)
 		for _, r := range runs {
 			ids = append(ids, r.ID)

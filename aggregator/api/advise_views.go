@@ -36,6 +36,14 @@ func (s *Service) Advise(ctx context.Context) {
 	}
 }
 
+// LatestAdvice returns what is known of each pool, without a new review. The caller must not change it.
+func (s *Service) LatestAdvice() []sizing.Advice {
+	if pools := s.pools.Load(); pools != nil {
+		return *pools
+	}
+	return nil
+}
+
 func (s *Service) review(ctx context.Context, latest map[string]sizing.Advice) {
 	all, err := s.advise(ctx, AdviseInput{})
 	if err != nil {

@@ -24,6 +24,7 @@ type pipelineSearch struct {
 	dates      Dates
 	partial    bool // No period was given, and the ledger has more before it.
 	exclusions []estimate.Exclusion
+	excluded   map[string]bool // Their jobs.
 	meter      runMeter
 }
 
@@ -36,12 +37,15 @@ func (s *Service) searchPipelines(in Evidence) (*pipelineSearch, error) {
 	if err != nil {
 		return nil, err
 	}
-	search := &pipelineSearch{meter: s.runMeter()}
+	search := &pipelineSearch{meter: s.runMeter(), excluded: map[string]bool{}}
 	if recent := min(period.To-recentMillis, s.Accounts.StartOfNewest(recentEntries)); !in.given() && recent > period.From {
 		period.From, search.partial = recent, true
 	}
 	search.Search, search.dates = accounts.Search{Span: period.Span, Now: s.Now(), Chosen: chosen}, period.dates(period.From, period.To)
 	search.exclusions, err = s.exclusions()
+	for _, e := range search.exclusions {
+		search.excluded[e.Job] = true
+	}
 	return search, err
 }
 
@@ -54,12 +58,7 @@ type foundPipeline struct {
 
 // read follows a pipeline back to a number of completed runs. It returns nil if the search has no whole run of it.
 func (s *pipelineSearch) read(ctx context.Context, key estimate.Key, trail *accounts.Trail, reach int, settings estimate.Settings) (*foundPipeline, error) {
-	for _, e := range s.exclusions { // An excluded run takes no other's place.
-		if e.Cluster == key.Cluster && trail.Has(e.Job) {
-			reach++
-		}
-	}
-	runs, older, err := trail.Newest(ctx, reach)
+	runs, older, err := trail.Newest(ctx, reach, s.excluded)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +99,7 @@ func (s *Service) findPipeline(ctx context.Context, in EstimateInput, reach int,
 	}
 	name := in.Pipeline
 	if in.Pipeline = ""; name == "" {
-		return nil, invalid("name a pipeline or a job: `fleetload estimate` lists the pipelines")
+		return nil, invalid("name a pipeline or a job: `fleetload pipelines` lists them")
 	}
 	search, err := s.searchPipelines(in.Evidence)
 	if err != nil {
@@ -113,7 +112,7 @@ func (s *Service) findPipeline(ctx context.Context, in EstimateInput, reach int,
 		p, err = s.pipelineCalled(ctx, search, name, reach, settings)
 	}
 	if err == nil && p == nil {
-		err = notFound("no pipeline is called %q: `fleetload estimate` lists them", name)
+		err = notFound("no pipeline is called %q: `fleetload pipelines` lists them", name)
 	}
 	return p, err
 }

@@ -30,7 +30,7 @@ func Command() *cobra.Command {
 		serveCommand(), tokenCommand(),
 		statusCommand(), nodesCommand(), gpusCommand(), jobsCommand(), queuesCommand(), historyCommand(), peakCommand(),
 		usageCommand(), idleCommand(), importCommand(), sourceCommand(), decommissionCommand(),
-		adviseCommand(), placeCommand(), retireCommand(), estimateCommand(),
+		adviseCommand(), placeCommand(), retireCommand(), pipelinesCommand(), estimateCommand(),
 		flushCommand(), backupCommand(), restoreCommand(),
 	)
 	addCompletions(root)

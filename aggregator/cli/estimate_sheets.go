@@ -22,7 +22,7 @@ func pipelinesSheet(rows []api.Pipeline, limit int) sheet {
 		return fields
 	}).orNote("No job has recurred. A pipeline is the jobs with one `pipeline`, or with one user and name.")
 	if len(rows) == limit {
-		s.notes = append(s.notes, fmt.Sprintf("These are the first %d. --limit lists more.", limit))
+		s.notes = append(s.notes, fmt.Sprintf("These are the %d that held most. `fleetload pipelines --limit N` lists more.", limit))
 	}
 	return covering(s, rows, func(p api.Pipeline) api.Dates { return p.Dates })
 }
@@ -145,7 +145,7 @@ func runCounts(p api.Pipeline) string {
 	}
 	counts := fmt.Sprintf("%d, the newest at %s", p.Runs, moment(p.LastRun).shown)
 	if len(aside) > 0 {
-		counts += "; set aside: " + strings.Join(aside, ", ")
+		counts += "; set aside of the newest: " + strings.Join(aside, ", ")
 	}
 	return counts
 }
