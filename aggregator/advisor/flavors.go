@@ -25,6 +25,42 @@ type flavorSettings struct {
 	RemoteDisk bool            `yaml:"remote_disk"`
 }
 
+// catalog checks the settings' flavors, and returns them in order.
+func (s *Settings) catalog() (catalog []sizing.Flavor, err error) {
+	for i, settings := range s.flavors {
+		f, err := settings.flavor()
+		if _, again := named(catalog, f.Name); err == nil && again {
+			err = errors.New("two flavors have this name: rename one")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("flavor %s: %w", nameOrNumber(settings.Name, i), err)
+		}
+		catalog = append(catalog, f)
+	}
+	return catalog, nil
+}
+
+// Flavor returns one flavor of the settings, whether or not a pool lists it.
+func (s *Settings) Flavor(name string) (sizing.Flavor, error) {
+	catalog, err := s.catalog()
+	if err != nil {
+		return sizing.Flavor{}, err
+	}
+	return choose(catalog, name)
+}
+
+func choose(catalog []sizing.Flavor, name string) (sizing.Flavor, error) {
+	f, ok := named(catalog, name)
+	if ok {
+		return f, nil
+	}
+	remedy, joiner := "add it under flavors", ", or choose from "
+	for _, other := range catalog {
+		remedy, joiner = remedy+joiner+other.Name, ", "
+	}
+	return f, fmt.Errorf("there is no flavor %.64q: %s", name, remedy)
+}
+
 func named(flavors []sizing.Flavor, name string) (sizing.Flavor, bool) {
 	for _, f := range flavors {
 		if strings.EqualFold(f.Name, strings.TrimSpace(name)) {
@@ -74,17 +110,6 @@ func (s flavorSettings) flavor() (sizing.Flavor, error) {
 	default:
 		return f, nil
 	}
-}
-
-func orChoose(catalog []sizing.Flavor) string {
-	var names []string
-	for _, f := range catalog {
-		names = append(names, f.Name)
-	}
-	if names == nil {
-		return ""
-	}
-	return ", or choose from " + strings.Join(names, ", ")
 }
 
 func amountsOf(size sizing.Vector) string {

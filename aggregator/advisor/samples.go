@@ -53,36 +53,47 @@ func (s *Settings) PoolForSamples(name string) (*Pool, error) {
 	}
 }
 
-// FromSamples advises on a file of samples. Its nodes are the pool and have the
-// pool's first flavor, and its last time is now.
+// FromSamples advises on a file of samples. Its last time is now, and the
+// nodes that it has then are the pool and have the pool's first flavor.
 func FromSamples(p *Pool, file io.Reader) (sizing.Advice, error) {
 	byName, now, err := readSamples(file)
 	if err != nil {
 		return sizing.Advice{}, err
 	}
-	var nodes []*sampled
-	var first []load.Point
+	var nodes, left []*sampled
+	var changes []load.Point // When each node joined, or left.
 	groups := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		n := byName[name]
 		slices.SortFunc(n.samples, func(a, b sample) int { return cmp.Compare(a.time, b.time) })
-		nodes, first, groups[n.group] = append(nodes, n), append(first, minutesOf(n.samples[:1])[0]), true
+		if n.hasLeft(now) {
+			left, changes = append(left, n), append(changes, load.Point{Time: n.samples[len(n.samples)-1].minute()})
+		} else {
+			nodes, changes, groups[n.group] = append(nodes, n), append(changes, minutesOf(n.samples[:1])[0]), true
+		}
 	}
 
 	s := sizing.State{Layout: p.layout(len(nodes), len(groups), p.Flavors[0]), Failover: sizing.Alone}
-	s.Events = sizing.Events{sizing.Found(s.Plan(), first)}
+	s.Events = sizing.Events{sizing.Found(s.Plan(), changes)}
 	s.Measured = p.Watch(s.Events, now).Measure()
-	stopped := 0
 	for _, n := range nodes {
-		if s.Measured.Add(minutesOf(n.samples)); now-n.samples[len(n.samples)-1].time > longestGap {
-			stopped++
-		}
+		s.Measured.Add(minutesOf(n.samples))
+	}
+	for _, n := range left {
+		s.Measured.AddTraffic(minutesOf(n.samples))
 	}
 	advice, err := sizing.Advise(&p.Pool, s)
-	if stopped > 0 {
-		advice.Assumptions = append(advice.Assumptions, fmt.Sprintf("Nodes with no row in the last hour, %d of them, are taken to be still in the pool.", stopped))
+	if len(left) > 0 {
+		advice.Assumptions = append(advice.Assumptions, fmt.Sprintf("Nodes whose rows stop before the file does, %d of them, are taken to have left the pool.", len(left)))
 	}
 	return advice, err
+}
+
+// hasLeft reports whether the node's rows stop over an hour before a time, and over twice their usual gap.
+func (n *sampled) hasLeft(now int64) bool {
+	last := n.samples[len(n.samples)-1].time
+	usual := (last - n.samples[0].time) / int64(max(len(n.samples)-1, 1))
+	return now-last > max(longestGap, 2*usual)
 }
 
 const (

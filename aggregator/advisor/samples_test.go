@@ -123,6 +123,22 @@ func TestSamplesPeakIsOfSteadyMinutesSinceThePoolGrew(t *testing.T) {
 	require.InDelta(t, 0.1, a.Traffic.GPUPerRequest, 1e-9)
 }
 
+func TestSamplesOfNodesThatHaveLeft(t *testing.T) {
+	a := fromSamples(t, samples("gpu", 6, 5*time.Minute, 6*time.Hour, func(node int, at time.Duration) string {
+		switch {
+		case at <= 3*time.Hour:
+			return "0.6"
+		case node < 4:
+			return "0.9"
+		default:
+			return ""
+		}
+	}))
+	require.Equal(t, 4, a.Current.Nodes)
+	require.InDelta(t, 0.9, peak(a, load.GPU), 1e-9)
+	require.Equal(t, midnight.Add(3*time.Hour), a.From)
+}
+
 func TestBadSamplesNameTheCause(t *testing.T) {
 	p := &pools(t, inference)[0]
 	for text, want := range map[string]string{

@@ -54,16 +54,9 @@ const maxNodes = 100_000
 
 // Pools checks the settings, and returns their pools in order.
 func (s *Settings) Pools() ([]Pool, error) {
-	var catalog []sizing.Flavor
-	for i, settings := range s.flavors {
-		f, err := settings.flavor()
-		if _, again := named(catalog, f.Name); err == nil && again {
-			err = errors.New("two flavors have this name: rename one")
-		}
-		if err != nil {
-			return nil, fmt.Errorf("flavor %s: %w", nameOrNumber(settings.Name, i), err)
-		}
-		catalog = append(catalog, f)
+	catalog, err := s.catalog()
+	if err != nil {
+		return nil, err
 	}
 	var pools []Pool
 	for i, settings := range s.pools {
@@ -102,9 +95,9 @@ func (s poolSettings) pool(catalog []sizing.Flavor) (p Pool, err error) {
 		return p, err
 	}
 	for _, name := range s.Flavors {
-		f, ok := named(catalog, name)
-		if !ok {
-			return p, fmt.Errorf("there is no flavor %.64q: add it under flavors%s", name, orChoose(catalog))
+		f, err := choose(catalog, name)
+		if err != nil {
+			return p, err
 		}
 		p.Flavors = append(p.Flavors, f)
 	}
