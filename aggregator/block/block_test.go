@@ -127,6 +127,24 @@ func requireRows(t require.TestingT, rows []block.Row, want block.Selector, got 
 	}
 }
 
+// reading is a column, a time and a value.
+type reading [3]int64
+
+func byReading(a, b reading) int { return slices.Compare(a[:], b[:]) }
+
+func readingsOf(rows []block.Row, want block.Selector) (all []reading) {
+	for _, row := range rows {
+		f := narrow(row.Frame, want)
+		for i := range f.Parts {
+			for c, value := range f.At(i).All() {
+				all = append(all, reading{int64(c), row.Time, value})
+			}
+		}
+	}
+	slices.SortFunc(all, byReading)
+	return all
+}
+
 func TestRoundTrip(t *testing.T) {
 	for name, encoding := range encodings {
 		t.Run(name, func(t *testing.T) {
@@ -138,6 +156,14 @@ func TestRoundTrip(t *testing.T) {
 				require.True(t, ok)
 
 				buffer := []byte(data)
+				var columns []reading
+				require.NoError(t, reused.Columns(buffer, want, func(c frame.Column, times, values []int64) {
+					for i, value := range values {
+						columns = append(columns, reading{int64(c), times[i], value})
+					}
+				}))
+				require.True(t, slices.Equal(readingsOf(rows, want), slices.SortedFunc(slices.Values(columns), byReading)))
+
 				got, err := reused.Decode(buffer, want)
 				require.NoError(t, err)
 				clear(buffer)

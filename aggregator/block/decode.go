@@ -26,53 +26,62 @@ type Decoder struct {
 // next call, except for the strings in it. It allocates only for a block larger
 // than those before, and for part ids that it has not seen lately.
 func (d *Decoder) Decode(data []byte, want Selector) ([]Row, error) {
-	if err := d.outline.read(data, want); err != nil {
+	if err := d.begin(data, want); err != nil {
 		return nil, err
 	}
 	rows := d.layout.arrange(&d.outline)
-	if !d.fillIDs(rows) {
-		return nil, fmt.Errorf("%w: bad row ids", ErrCorrupt)
+	for i := range rows {
+		rows[i].ID = ID{Time: d.ids[0][i], Run: uint64(d.ids[1][i]), Seq: uint64(d.ids[2][i])}
 	}
 	for i := range d.outline.parts {
-		p := &d.outline.parts[i]
-		for c := range p.columns.All() {
-			if !d.fillColumn(p, c) {
-				return nil, fmt.Errorf("%w: bad column %d in part %q of kind %d", ErrCorrupt, c, p.key.ID, p.key.Kind)
-			}
+		if err := d.readPart(&d.outline.parts[i], d.layout.scatter); err != nil {
+			return nil, err
 		}
-		d.layout.finishPart(p)
+		d.layout.finishPart(&d.outline.parts[i])
 	}
 	return rows, nil
 }
 
-func (d *Decoder) fillIDs(rows []Row) bool {
-	t := d.ids.resize(len(rows))
-	if !d.outline.codec.readTable(t, d.outline.ids) {
-		return false
+// Columns is Decode for a caller that has no use for rows, or for telling parts apart. It calls f,
+// which must not keep the slices, with each wanted column's values in each run of rows that know it.
+func (d *Decoder) Columns(data []byte, want Selector, f func(c frame.Column, times, values []int64)) error {
+	err := d.begin(data, want)
+	for i := 0; err == nil && i < len(d.outline.parts); i++ {
+		err = d.readPart(&d.outline.parts[i], func(values []int64, s span, c frame.Column) { f(c, d.ids[0][s.start:s.end], values) })
 	}
-	for i := range rows {
-		rows[i].ID = ID{Time: t[0][i], Run: uint64(t[1][i]), Seq: uint64(t[2][i])}
-	}
-	return true
+	return err
 }
 
-func (d *Decoder) fillColumn(p *partOutline, c frame.Column) bool {
-	n := 0
-	for _, s := range p.spans {
-		if s.columns.Has(c) {
-			n += s.len()
+// begin reads a block's outline and row ids.
+func (d *Decoder) begin(data []byte, want Selector) error {
+	if err := d.outline.read(data, want); err != nil {
+		return err
+	}
+	if !d.outline.codec.readTable(d.ids.resize(d.outline.rows), d.outline.ids) {
+		return fmt.Errorf("%w: bad row ids", ErrCorrupt)
+	}
+	return nil
+}
+
+// readPart passes f the values of each column, span by span.
+func (d *Decoder) readPart(p *partOutline, f func([]int64, span, frame.Column)) error {
+	for c := range p.columns.All() {
+		n := 0
+		for _, s := range p.spans {
+			if s.columns.Has(c) {
+				n += s.len()
+			}
+		}
+		d.series = resize(d.series, n)
+		values := d.series
+		if !d.outline.codec.readSeries(values, p.series[p.columns.Rank(c)]) {
+			return fmt.Errorf("%w: bad column %d in part %q of kind %d", ErrCorrupt, c, p.key.ID, p.key.Kind)
+		}
+		for _, s := range p.spans {
+			if s.columns.Has(c) {
+				f(cut(&values, s.len()), s, c)
+			}
 		}
 	}
-	d.series = resize(d.series, n)
-	values := d.series
-	if !d.outline.codec.readSeries(values, p.series[p.columns.Rank(c)]) {
-		return false
-	}
-	for _, s := range p.spans {
-		if s.columns.Has(c) {
-			d.layout.scatter(values[:s.len()], s, c)
-			values = values[s.len():]
-		}
-	}
-	return true
+	return nil
 }

@@ -11,6 +11,7 @@ package history
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -100,7 +101,7 @@ func (h *History) Append(node string, row block.Row) (full bool) {
 	if row.Compare(hd.last.ID) > 0 {
 		if !hd.late {
 			step, covered := stepTo(hd.last, row)
-			hd.minutes.add(covered, loadSample(step))
+			hd.minutes.add(covered, new(loadSample(step)))
 		}
 		hd.last = row
 	} else {
@@ -145,10 +146,5 @@ func (h *History) Unflushed() int {
 func (h *History) Nodes() []string {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
-	names := make([]string, 0, len(h.heads))
-	for name := range h.heads {
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	return names
+	return slices.Sorted(maps.Keys(h.heads))
 }

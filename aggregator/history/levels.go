@@ -100,18 +100,21 @@ func (v *view) read(node string, part frame.Key, pieces []piece, t *totals) erro
 func (v *view) revisable(span Span) Span { return Span{max(span.From, v.kept.minutes), span.To} }
 
 // readStored adds the stored points of a piece, except those in revised hours.
-func (v *view) readStored(node string, part frame.Key, p piece, revised map[int64]series, t *totals) error {
+func (v *view) readStored(node string, part frame.Key, p piece, revised map[int64]series, t *totals) (err error) {
 	table := p.table(groupOf(part))
-	isRevised := func(start int64) bool { _, ok := revised[start]; return ok }
 	for start := range p.within(v.extent).slots(0, p.block) {
-		if p.level == minuteLevel && isRevised(start) {
-			continue
+		switch _, isRevised := revised[start]; {
+		case p.level == minuteLevel && isRevised:
+		case p.level == minuteLevel && t.columns == meanColumns && p.has(start) && start+hour <= p.To:
+			// A pool's means take millions of minutes, so these are never made into points.
+			err = v.Get(rollupKey(table, node, start), func(data []byte) error { return v.decoder.Columns(data, onePart(part, t.columns), t.addColumn) })
+		default:
+			err = v.eachPoint(table, node, start, part, t.columns, func(pt *point) {
+				if _, isRevised := revised[pt.time]; !isRevised && p.has(pt.time) {
+					t.addPoint(pt, 1)
+				}
+			})
 		}
-		err := v.points(table, node, start, part, t.columns, func(time int64, r frame.Readings) {
-			if p.has(time) && (p.level == minuteLevel || !isRevised(time)) {
-				t.addStored(time, r)
-			}
-		})
 		if err != nil {
 			return err
 		}

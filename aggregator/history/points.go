@@ -113,10 +113,7 @@ var pointColumns = func() map[level]frame.ColumnSet {
 
 func (r *pointReader) readBlock(l level, node string, start int64) error {
 	r.block = r.block[:0]
-	return r.view.points(l.table(loadGroup), node, start, NodeLoad, pointColumns[l], func(time int64, stored frame.Readings) {
-		r.block = append(r.block, point{time: time})
-		r.block[len(r.block)-1].read(stored)
-	})
+	return r.eachPoint(l.table(loadGroup), node, start, NodeLoad, pointColumns[l], func(p *point) { r.block = append(r.block, *p) })
 }
 
 func (s series) appendLoads(points []load.Point) []load.Point {

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/fleetload/fleetload/aggregator/store"
-	"github.com/fleetload/fleetload/shared/frame"
 )
 
 // Retention says how long each level is kept, at least. 0 means for ever.
@@ -70,9 +69,9 @@ func (h *History) expired() (prefixes [][]byte, err error) {
 func (v *view) wholeHours(now int64) (whole []int64, err error) {
 	var recorded []int64
 	for d := range prefixNumbers(v.Reader, store.LoadHours) {
-		err := v.points(store.LoadHours, fleetNode, int64(d)*day, NodeLoad, 0, func(start int64, _ frame.Readings) {
-			if start <= now {
-				recorded = append(recorded, start)
+		err := v.eachPoint(store.LoadHours, fleetNode, int64(d)*day, NodeLoad, 0, func(p *point) {
+			if p.time <= now {
+				recorded = append(recorded, p.time)
 			}
 		})
 		if err != nil {

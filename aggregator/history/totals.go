@@ -60,20 +60,18 @@ func (t *totals) addPoint(p *point, sign int64) {
 	}
 }
 
-// addStored adds a point as it was stored. A pool's means take millions, so they go straight from the columns.
-func (t *totals) addStored(time int64, r frame.Readings) {
-	if t.columns != meanColumns {
-		p := point{time: time}
-		p.read(r)
-		t.addPoint(&p, 1)
-		return
-	}
-	step := &t.steps[(time-t.Origin)/t.Step]
-	for column, value := range r.All() {
-		if to := &step[column/figures]; column%figures == sum {
-			to.sum += float64(value)
+// addColumn adds one column of sums or coverage.
+func (t *totals) addColumn(c frame.Column, times, values []int64) {
+	for i := 0; i < len(times); {
+		step := (times[i] - t.Origin) / t.Step
+		var all int64 // An hour's sum always fits.
+		for end := t.Origin + (step+1)*t.Step; i < len(times) && times[i] < end; i++ {
+			all += values[i]
+		}
+		if to := &t.steps[step][c/figures]; c%figures == sum {
+			to.sum += float64(all)
 		} else {
-			to.covered += value
+			to.covered += all
 		}
 	}
 }

@@ -161,15 +161,15 @@ func (v *view) decode(t store.Table, node string, start int64, want block.Select
 	})
 }
 
-// points calls f with the time of each point in a roll-up block, and some columns of one part.
-func (v *view) points(t store.Table, node string, start int64, part frame.Key, columns frame.ColumnSet, f func(int64, frame.Readings)) error {
+// eachPoint calls f, which must not keep it, with each point in a roll-up block, filled in from some columns of one part.
+func (v *view) eachPoint(t store.Table, node string, start int64, part frame.Key, columns frame.ColumnSet, f func(*point)) error {
 	return v.decode(t, node, start, onePart(part, columns), func(rows []block.Row) {
+		var p point
 		for i := range rows {
-			var r frame.Readings
-			if len(rows[i].Parts) > 0 {
-				r = rows[i].At(0)
+			if p = (point{time: rows[i].Time}); len(rows[i].Parts) > 0 {
+				p.read(rows[i].At(0))
 			}
-			f(rows[i].Time, r)
+			f(&p)
 		}
 	})
 }
