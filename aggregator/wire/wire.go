@@ -18,6 +18,7 @@ var ErrDamaged = errors.New("the data is damaged")
 type Codec struct {
 	out     []byte
 	in      string
+	at      int // How much of in has been read. Reslicing would cost a write barrier each time.
 	reading bool
 	damaged bool
 }
@@ -33,7 +34,7 @@ func Append[T any](data []byte, v *T, format func(*Codec, *T)) []byte {
 func Decode[T any](data string, v *T, format func(*Codec, *T)) error {
 	c := Read(data)
 	format(c, v)
-	c.Require(c.in == "")
+	c.Require(c.Rest() == "")
 	return c.Err()
 }
 
@@ -44,12 +45,12 @@ func Read(data string) *Codec { return &Codec{in: data, reading: true} }
 func (c *Codec) Reading() bool { return c.reading }
 
 // Rest returns what has not been read.
-func (c *Codec) Rest() string { return c.in }
+func (c *Codec) Rest() string { return c.in[c.at:] }
 
 // Require marks the input as damaged unless a condition holds, which it returns.
 func (c *Codec) Require(condition bool) bool {
 	if !condition {
-		c.in, c.damaged = "", true
+		c.at, c.damaged = len(c.in), true
 	}
 	return condition
 }
@@ -63,9 +64,10 @@ func (c *Codec) Err() error {
 }
 
 func (c *Codec) uvarint() (v uint64) {
-	for i := 0; i < len(c.in) && i < binary.MaxVarintLen64; i++ {
-		if v |= uint64(c.in[i]&0x7f) << (7 * i); c.in[i] < 0x80 {
-			c.in = c.in[i+1:]
+	rest := c.Rest()
+	for i := range min(len(rest), binary.MaxVarintLen64) {
+		if v |= uint64(rest[i]&0x7f) << (7 * i); rest[i] < 0x80 {
+			c.at += i + 1
 			return v
 		}
 	}
@@ -113,7 +115,7 @@ func (c *Codec) Bool(b *bool) {
 
 // length is for the count of things that each take a byte or more.
 func (c *Codec) length(n int) int {
-	if Uint(c, &n); c.reading && !c.Require(0 <= n && n <= len(c.in)) {
+	if Uint(c, &n); c.reading && !c.Require(0 <= n && n <= len(c.Rest())) {
 		return 0
 	}
 	return n
@@ -122,7 +124,8 @@ func (c *Codec) length(n int) int {
 // String is a length and bytes.
 func String[S ~string](c *Codec, s *S) {
 	if n := c.length(len(*s)); c.reading {
-		*s, c.in = S(c.in[:n]), c.in[n:]
+		*s = S(c.Rest()[:n])
+		c.at += n
 	} else {
 		c.out = append(c.out, *s...)
 	}
