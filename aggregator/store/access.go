@@ -99,11 +99,16 @@ type Batch struct {
 	size    int
 }
 
-type change struct{ key, value []byte } // A nil value deletes.
+type change struct {
+	key, value []byte
+	deletes    bool
+}
 
 // Set adds a write.
-func (b *Batch) Set(key, value []byte) {
-	b.changes, b.size = append(b.changes, change{key, value}), b.size+len(key)+len(value)
+func (b *Batch) Set(key, value []byte) { b.add(change{key: key, value: value}) }
+
+func (b *Batch) add(c change) {
+	b.changes, b.size = append(b.changes, c), b.size+len(c.key)+len(c.value)
 }
 
 // SetRecord adds a write of a struct with CBOR tags.
@@ -116,14 +121,14 @@ func (b *Batch) SetRecord(key []byte, v any) {
 }
 
 // Delete adds a deletion.
-func (b *Batch) Delete(key []byte) { b.Set(key, nil) }
+func (b *Batch) Delete(key []byte) { b.add(change{key: key, deletes: true}) }
 
 // Size returns the bytes of keys and values so far.
 func (b *Batch) Size() int { return b.size }
 
 // Full reports whether the batch should be written before it grows further.
-// Badger's own limit is eight times this.
-func (b *Batch) Full() bool { return b.size >= 768<<10 }
+// Badger's own limits are three times the count, and six times the size without values of over 1 MiB.
+func (b *Batch) Full() bool { return b.size >= 768<<10 || len(b.changes) >= 16_000 }
 
 // Write applies a batch and empties it.
 func (s *Store) Write(b *Batch) error {
@@ -137,7 +142,7 @@ func (s *Store) Write(b *Batch) error {
 	defer s.dropping.RUnlock()
 	err := s.db.Update(func(txn *badger.Txn) (err error) {
 		for _, c := range b.changes {
-			if c.value == nil {
+			if c.deletes {
 				err = txn.Delete(c.key)
 			} else {
 				err = txn.Set(c.key, c.value)

@@ -17,45 +17,6 @@ import (
 	"github.com/rs/zerolog"
 )
 
-// Table is the first byte of a key. docs/storage.md describes each.
-type Table byte
-
-// The tables.
-const (
-	Authority       Table = 'c'
-	Tokens          Table = 't'
-	Nodes           Table = 'n'
-	Ended           Table = 'a'
-	EndTimes        Table = 'i'
-	LastRows        Table = 'l'
-	ShortBlocks     Table = 's'
-	LongBlocks      Table = 'r'
-	LoadMinutes     Table = 'M'
-	LoadHours       Table = 'H'
-	DetailMinutes   Table = 'm'
-	DetailHours     Table = 'h'
-	Use             Table = 'u'
-	Summaries       Table = 'U'
-	Allocations     Table = 'A'
-	OpenAllocations Table = 'o'
-	Entries         Table = 'e'
-	Accounts        Table = 'k'
-	Jobs            Table = 'J'
-	JobMembers      Table = 'j'
-	NodeRecords     Table = 'N'
-	NodeFigures     Table = 'F'
-	QueueRecords    Table = 'Q'
-	Sources         Table = 'S'
-	Imports         Table = 'I'
-	ImportParts     Table = 'P'
-	Decisions       Table = 'D'
-	Advice          Table = 'v'
-	Positions       Table = 'p'
-)
-
-// Key returns the key for a name in the table. With no name it is the prefix of all its keys.
-func (t Table) Key(name string) []byte { return append([]byte{byte(t)}, name...) }
-
 // ErrTooLarge marks a batch that can never be written.
 var ErrTooLarge = badger.ErrTxnTooBig
 
@@ -95,10 +56,10 @@ func open(dir string, minFree int64, log zerolog.Logger) (*Store, error) {
 		// Blocks come compressed, and without compression the page cache is the only cache needed.
 		WithCompression(options.None).
 		WithBlockCacheSize(0).
-		// Badger builds up to eight tables at once, each in a buffer of twice the
-		// table size. It triples when a memtable or large values outgrow it, and is kept.
-		WithMemTableSize(40 << 20).
-		WithBaseTableSize(16 << 20).
+		// Badger keeps up to eight buffers for building tables. At these sizes each is 32 MiB, and triples
+		// if outgrown. It holds a memtable of small values, or a table of large ones, which take thrice their size.
+		WithMemTableSize(30 << 20).
+		WithBaseTableSize(10 << 20).
 		WithBlockSize(16 << 10).
 		WithNumMemtables(2).
 		WithNumCompactors(2).

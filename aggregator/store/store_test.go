@@ -132,6 +132,22 @@ func TestWritingStopsShortOfAFullDisk(t *testing.T) {
 	require.NoError(t, put(s, "already taken", 1))
 }
 
+func TestABackupOfManyTinyKeysRestores(t *testing.T) {
+	const count = 60_000
+	s := open(t, t.TempDir())
+	var b store.Batch
+	for i := range count {
+		if b.Set([]byte(strconv.Itoa(i)), []byte{}); i%10_000 == 9999 {
+			require.NoError(t, s.Write(&b))
+		}
+	}
+	var backup bytes.Buffer
+	require.NoError(t, s.Backup(&backup))
+	dir := t.TempDir()
+	require.NoError(t, store.Restore(&backup, dir, zerolog.Nop()))
+	assert.Equal(t, count, len(contents(t, open(t, dir).Read())))
+}
+
 func TestABackupRestoresWholeOrNotAtAll(t *testing.T) {
 	s := open(t, t.TempDir())
 	for i, size := range []int{1, 900_000, 3 << 20, 40} {
