@@ -101,14 +101,9 @@ func request(b *testing.B, conn *nats.Conn, operation, query string) {
 	b.Helper()
 	values, err := url.ParseQuery(query)
 	require.NoError(b, err)
-	input := map[string]any{}
-	for key, all := range values {
-		switch input[key] = all[0]; key {
-		case "by":
-			input[key] = all
-		case "count", "best_effort":
-			input[key] = json.RawMessage(all[0])
-		}
+	input := map[string]string{}
+	for key := range values {
+		input[key] = values.Get(key)
 	}
 	data, err := json.Marshal(input)
 	require.NoError(b, err)
