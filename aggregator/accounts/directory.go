@@ -25,6 +25,8 @@ type host struct {
 	lingering     []ledger.Entry // Those that have just ended, and whose workloads an agent may still report.
 }
 
+type hostKey struct{ cluster, name string }
+
 type figures struct {
 	updated time.Time
 	values  map[string]float64

@@ -4,9 +4,28 @@ import (
 	"cmp"
 	"hash/maphash"
 
+	"github.com/fleetload/fleetload/aggregator/fleet"
 	"github.com/fleetload/fleetload/aggregator/ledger"
 	"github.com/fleetload/fleetload/aggregator/load"
 )
+
+// agents finds agents' nodes by the names that records use.
+type agents map[hostKey]*fleet.Machine
+
+func (a *Accounts) agents() agents {
+	machines := a.fleet.Machines()
+	a.mu.RLock()
+	defer a.mu.RUnlock()
+	byHost := make(agents, len(machines))
+	for i, m := range machines {
+		for _, h := range a.hostsOf(m.Name, m.Cluster) {
+			if key := (hostKey{h.cluster, h.name}); byHost[key] == nil || m.Cluster == h.cluster {
+				byHost[key] = &machines[i]
+			}
+		}
+	}
+	return byHost
+}
 
 // nodeFacts is what a report needs to know of the nodes that entries were on.
 type nodeFacts struct {

@@ -40,13 +40,13 @@ func (a *Accounts) HostsOf(now time.Time, agents []fleet.Node, others func(name 
 		}
 	}
 	for _, own := range a.hosts.withoutAgents(joined, others) {
-		one := &Host{Name: own[0].name, Cluster: own[0].cluster, Capacity: resource.Vector{}}
-		a.describe(one, own, now.UnixMilli())
-		hosts = append(hosts, one)
+		hosts = append(hosts, &Host{Name: own[0].name, Cluster: own[0].cluster, Capacity: resource.Vector{}, own: own})
 	}
 	if len(hosts) == len(agents) {
 		return hosts
 	}
+	rest := hosts[len(agents):]
+	parallel.Each(len(rest), func(i int) { a.describe(rest[i], now.UnixMilli()) })
 	slices.SortFunc(hosts, func(x, y *Host) int { return cmp.Or(cmp.Compare(x.Name, y.Name), cmp.Compare(x.Cluster, y.Cluster)) })
 	return hosts
 }
@@ -63,12 +63,13 @@ func (a *Accounts) hostOf(n *fleet.Node, now int64) *Host {
 	}
 	h := &Host{Name: n.Name, Cluster: n.Latest.Labels[ledger.ClusterLabel], Agent: new(*n), Capacity: n.Capacity, revision: a.revision, made: now}
 	h.own = a.hostsOf(n.Name, h.Cluster)
-	a.describe(h, h.own, now)
+	a.describe(h, now)
 	a.recent.Store(n.Name, h)
 	return h
 }
 
-func (a *Accounts) describe(out *Host, own []*host, now int64) {
+func (a *Accounts) describe(out *Host, now int64) {
+	own := out.own
 	defer out.fillReservations()
 	out.Decommissioned = a.until(out.Name) != ledger.Open
 	for _, h := range own {
@@ -85,7 +86,9 @@ func (a *Accounts) describe(out *Host, own []*host, now int64) {
 			out.Claims = append(out.Claims, ledger.Claim{Entry: e, Place: e.PlaceOn(h.name), Confirmed: a.confirmed(run, now)})
 		}
 	}
-	if out.Record != nil {
+	if out.Record != nil && len(out.Capacity) == 0 && len(out.Record.Capacity) > 0 {
+		out.Capacity = out.Record.Capacity
+	} else if out.Record != nil {
 		out.Capacity = maps.Clone(out.Capacity)
 		maps.Copy(out.Capacity, out.Record.Capacity)
 	}

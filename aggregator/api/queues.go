@@ -111,7 +111,7 @@ func (s *Service) queuesOn(hosts []*accounts.Host, in QueuesInput) ([]Queue, err
 	}
 	tree := s.Accounts.Queues(hosts, ledger.Scope{Cluster: in.Cluster, Partition: in.Partition, User: in.User}, s.Now())
 	// Every row shows the same resources.
-	shown := resource.Vector{resource.CPU: 0, resource.Memory: 0, resource.GPU: 0}
+	shown := usual()
 	for _, v := range []resource.Vector{tree[0].Available, tree[0].Allocated.NonZero(), tree[0].Pending.NonZero(), tree[0].Reserved.NonZero()} {
 		shown.Add(v)
 	}

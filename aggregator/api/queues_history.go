@@ -56,7 +56,7 @@ func (s *Service) queueHistory(ctx context.Context, in QueueHistoryInput) ([]Que
 			}
 		}
 	}
-	points, zero := []QueuePoint{}, resource.Vector{resource.CPU: 0, resource.Memory: 0, resource.GPU: 0}
+	points, zero := []QueuePoint{}, usual()
 	for _, path := range slices.Sorted(maps.Keys(totals)) {
 		for step, u := range totals[path] {
 			length := edges[step+1] - edges[step]

@@ -64,5 +64,5 @@ func secondsOf(t *ledger.Totals, names ...resource.Name) Seconds {
 	return out
 }
 
-// usual are the resources that every total shows, even as zero.
-var usual = []resource.Name{resource.CPU, resource.Memory, resource.GPU}
+// usual returns the resources that every total shows, even as zero.
+func usual() resource.Vector { return resource.Vector{resource.CPU: 0, resource.Memory: 0, resource.GPU: 0} }

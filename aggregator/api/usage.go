@@ -126,7 +126,7 @@ func (s *Service) charges(groups map[priced]accounts.Steps, pieces, steps []int6
 	}
 	return slices.SortedFunc(maps.Values(byPlace), func(a, b *charge) int {
 		return cmp.Or(cmp.Compare(a.step, b.step), slices.Compare(a.names[:], b.names[:]))
-	}), slices.Collect(maps.Keys(secondsOf(&all, usual...)))
+	}), slices.Collect(maps.Keys(secondsOf(&all, usual().Names()...)))
 }
 
 func (s *Service) usageRow(c *charge, shown []resource.Name) Usage {

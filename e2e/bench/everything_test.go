@@ -44,7 +44,8 @@ var questions = []struct{ operation, query, command string }{
 	{"peak", "", "peak"},
 	{"advise", "", "advise"},
 	{"place", "name=web&count=5&resources=cpu=1&best_effort=true", "place web --count 5 --resources cpu=1 --best-effort"},
-	{"pipelines", "", "estimate"},
+	{"pipelines", "", "pipelines"},
+	{"estimate", "pipeline=embed-documents", "estimate embed-documents"},
 }
 
 // BenchmarkEverything asks each question through each interface, on the demonstration's fleet of
