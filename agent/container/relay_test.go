@@ -43,8 +43,11 @@ func TestTheRelayOnlyReadsAndGivesOutNoSecret(t *testing.T) {
 
 	answered := len(asked)
 	for _, request := range [][2]string{
-		{http.MethodPost, "/containers/create"}, {http.MethodDelete, "/containers/a/json"}, {http.MethodGet, "/containers/json"},
-		{http.MethodGet, "/containers/a/archive"}, {http.MethodGet, "/containers/a%2Flogs%3F/json"},
+		{http.MethodPost, "/containers/create"},
+		{http.MethodDelete, "/containers/a/json"},
+		{http.MethodGet, "/containers/json"},
+		{http.MethodGet, "/containers/a/archive"},
+		{http.MethodGet, "/containers/a%2Flogs%3F/json"},
 	} {
 		_, _, err := relay.exchange(request[0], request[1], nil, nil)
 		require.Error(t, err, request)

@@ -101,7 +101,7 @@ func TestMistakesInASectionNameTheirOwnLineAndTheKeysThere(t *testing.T) {
 		"    tags: {a: b}":           `f.yaml:6: a: in place of "b", write a list`,
 		"    warm_up: 10":            `f.yaml:6: warm_up: "10" is not a duration`,
 		"    name: b":                "f.yaml:6: name is already set on line 4",
-		"  - <<: {nmae: b}":          `f.yaml:6: unknown key "nmae"`,
+		"  - <<: {nick: b}":          `f.yaml:6: unknown key "nick"`,
 		"    <<: *first":             "contains itself",
 	} {
 		require.ErrorContains(t, read(text), want)

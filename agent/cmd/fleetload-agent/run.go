@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
@@ -93,13 +92,4 @@ type running struct {
 
 func (r running) Status() control.Status {
 	return control.Status{Snapshot: r.Latest(), Refusal: r.deliveries.Refusal()}
-}
-
-// reloadToken reads the token file again, for an agent that is running as node.
-func (s *settings) reloadToken(node string) (token.Token, error) {
-	t, name, err := s.loadToken()
-	if err == nil && t.Node != "" && name != node {
-		err = fmt.Errorf("it is bound to the node %s: restart the agent to take that name", name)
-	}
-	return t, err
 }

@@ -1,10 +1,7 @@
 package main
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,8 +18,6 @@ import (
 	"github.com/fleetload/fleetload/agent/service"
 	"github.com/fleetload/fleetload/shared/program"
 	"github.com/fleetload/fleetload/shared/snapshot"
-	"github.com/fleetload/fleetload/shared/subject"
-	"github.com/fleetload/fleetload/shared/token"
 )
 
 // settings are the agent's. Every command takes them all, so that they can share a file.
@@ -97,49 +92,6 @@ func (s *settings) newSampler(run uint64, agent snapshot.Agent, log zerolog.Logg
 		Root: s.root, GPUChild: gpuChild, Run: run, Agent: agent, Clock: clock.New(clock.System), Log: log,
 		KubeletSocket: s.kubeletSocket, Directories: s.directories, Service: s.serviceReader,
 	})
-}
-
-// loadToken is resolve for the token in the token file.
-func (s *settings) loadToken() (token.Token, string, error) {
-	t, err := token.ReadFile(s.tokenFile)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return t, "", fmt.Errorf("%w; run `fleetload-agent join TOKEN` first, or name the file with --token-file", err)
-	case errors.Is(err, fs.ErrPermission):
-		return t, "", fmt.Errorf("%w; give the file to the agent's user, as `fleetload-agent join` does", err)
-	case err != nil:
-		return t, "", err
-	}
-	return s.resolve(t)
-}
-
-// resolve returns the token as it is to be used, and the node's name.
-func (s *settings) resolve(t token.Token) (token.Token, string, error) {
-	hostname, _ := os.Hostname() // If it fails, the name is refused below.
-	name, err := subject.NodeName(cmp.Or(s.name, t.Node, hostname))
-	if err != nil {
-		return t, "", fmt.Errorf("%w; set it with --name", err)
-	}
-	if t.Node != "" && name != t.Node {
-		return t, "", fmt.Errorf("the token is bound to the node %s, not %s: leave out the setting name, or join again under the new one", t.Node, name)
-	}
-	err = s.redirect(&t)
-	return t, name, err
-}
-
-// redirect applies the settings that say where NATS is, and how to get in.
-func (s *settings) redirect(t *token.Token) (err error) {
-	wasCluster := t.OnCluster()
-	if t.NATS = cmp.Or(s.aggregator, t.NATS); !wasCluster && !t.OnCluster() {
-		if s.natsCA != "" || s.natsCredentials != "" {
-			return errors.New("nats-credentials and nats-ca are for an existing NATS cluster, and this token is for an aggregator's own server: leave them out")
-		}
-		return nil
-	}
-	if t.NATS, err = token.ParseServers(t.NATS); err != nil {
-		return fmt.Errorf("aggregator: %w", err)
-	}
-	return t.Cluster.Load(s.natsCA, s.natsCredentials)
 }
 
 // showOnly leaves out of a command's help the settings that it accepts and ignores.
