@@ -92,6 +92,13 @@ func amount(v resource.Vector, name resource.Name) cell {
 
 var dimensionTitles = [load.Dimensions]string{"CPU", "MEMORY", "DISK", "GPU", "GPU MEM"}
 
+func valueOf(l *load.Load) load.Load {
+	if l == nil {
+		return load.Load{}
+	}
+	return *l
+}
+
 func ratio(l load.Load, d load.Dimension) cell {
 	if r, ok := l.Get(d); ok {
 		return percent(r)
@@ -127,7 +134,7 @@ func vectorSummary(v resource.Vector) cell {
 		return unknown
 	}
 	var parts []string
-	for _, name := range slices.Concat(standard, customResources([]resource.Vector{v}, maps.Clone)) {
+	for _, name := range slices.Concat(standard, customOf(v)) {
 		if v[name] != 0 {
 			parts = append(parts, amount(v, name).shown+" "+string(name))
 		}
@@ -141,7 +148,11 @@ func customResources[T any](rows []T, vector func(T) resource.Vector) []resource
 	for _, row := range rows {
 		maps.Copy(all, vector(row))
 	}
-	return slices.DeleteFunc(all.Names(), func(name resource.Name) bool { return slices.Contains(standard, name) })
+	return customOf(all)
+}
+
+func customOf(v resource.Vector) []resource.Name {
+	return slices.DeleteFunc(v.Names(), func(name resource.Name) bool { return slices.Contains(standard, name) })
 }
 
 // length shows a number of seconds in its two largest units.

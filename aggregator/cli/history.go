@@ -83,13 +83,6 @@ func historySheet(points []api.Point) sheet {
 	return s
 }
 
-func valueOf(l *load.Load) load.Load {
-	if l == nil {
-		return load.Load{}
-	}
-	return *l
-}
-
 // measureField formats a measure by the unit that its name ends in.
 func measureField(name string, value *float64) field {
 	title, format := name, percent

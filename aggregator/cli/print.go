@@ -53,6 +53,24 @@ func calls[In, Out any](cmd *cobra.Command, op api.Operation[In, Out], in *In, d
 	return watchable(cmd)
 }
 
+// callsWithUnmatched is calls, and then names the team members and prices that match nothing.
+// It does so in every format, since they make a bill wrong.
+func callsWithUnmatched[In, Out any](cmd *cobra.Command, op api.Operation[In, Out], in *In, describe func(Out) sheet) *cobra.Command {
+	return watchable(runs(cmd, func(cmd *cobra.Command) error {
+		if err := ask(cmd, op, *in, describe); err != nil {
+			return err
+		}
+		client, err := connect(cmd)
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		notes, err := api.ListUnmatched.Call(cmd.Context(), client, api.None{})
+		writeNotes(cmd.ErrOrStderr(), notes)
+		return err
+	}))
+}
+
 // prints is calls for a command that works out its result in some other way.
 func prints[Out any](cmd *cobra.Command, result func(*cobra.Command) (Out, error), describe func(Out) sheet) *cobra.Command {
 	return runs(cmd, func(cmd *cobra.Command) error {

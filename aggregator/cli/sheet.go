@@ -29,6 +29,21 @@ type field struct {
 	cell
 }
 
+// titleIf gives a table a column only if it is needed.
+func titleIf(shown bool, title string) string {
+	if shown {
+		return title
+	}
+	return ""
+}
+
+func csvOnly(fields []field) []field {
+	for i := range fields {
+		fields[i].title = ""
+	}
+	return fields
+}
+
 // list describes rows. The zero row must be safe to describe, and so must several rows at once.
 func list[T any](rows []T, fields func(T) []field) sheet {
 	return sheet{rows: len(rows), row: func(i int) []field { return fields(rows[i]) }, blank: fields(*new(T))}

@@ -17,12 +17,7 @@ const noNodes = "No node has reported yet. Make a token with `fleetload token cr
 
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "Show the fleet at a glance", Example: "  fleetload status"}
-	return watchable(runs(cmd, func(cmd *cobra.Command) error {
-		if err := ask(cmd, api.GetStatus, api.None{}, statusSheet); err != nil {
-			return err
-		}
-		return noteUnmatched(cmd)
-	}))
+	return callsWithUnmatched(cmd, api.GetStatus, &api.None{}, statusSheet)
 }
 
 func statusSheet(s api.Status) sheet {
@@ -90,11 +85,4 @@ func describeSource(s api.Source) string {
 		line += fmt.Sprintf("; the last error, at %s: %s", moment(*s.FailedAt).shown, s.LastError)
 	}
 	return line
-}
-
-func csvOnly(fields []field) []field {
-	for i := range fields {
-		fields[i].title = ""
-	}
-	return fields
 }

@@ -26,24 +26,7 @@ func usageCommand() *cobra.Command {
 	addWhose(cmd, &in.Whose)
 	addReportPeriod(cmd, &in.Period)
 	cmd.AddCommand(fleetUsageCommand())
-	return watchable(runs(cmd, func(cmd *cobra.Command) error {
-		if err := ask(cmd, api.GetUsage, in, func(rows []api.Usage) sheet { return usageSheet(in, rows) }); err != nil {
-			return err
-		}
-		return noteUnmatched(cmd)
-	}))
-}
-
-// noteUnmatched names the team members and prices that match nothing. It does so in every format, since they make a bill wrong.
-func noteUnmatched(cmd *cobra.Command) error {
-	client, err := connect(cmd)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	notes, err := api.ListUnmatched.Call(cmd.Context(), client, api.None{})
-	writeNotes(cmd.ErrOrStderr(), notes)
-	return err
+	return callsWithUnmatched(cmd, api.GetUsage, &in, func(rows []api.Usage) sheet { return usageSheet(in, rows) })
 }
 
 // hours shows resource-seconds as hours, with bytes in GiB.
@@ -105,20 +88,15 @@ func usageSheet(in api.UsageInput, rows []api.Usage) sheet {
 	return s.orNote("Nothing was allocated in that period.")
 }
 
-func titleIf(shown bool, title string) string {
-	if shown {
-		return title
-	}
-	return ""
-}
-
 // groupFields names a row's group. Hours with no name get one, because in a spreadsheet a blank looks like a fault.
 func groupFields(g api.Group, by api.Grouping) (fields []field) {
 	for i, name := range g.Names() {
 		if grouping := api.Groupings[i]; by[i] {
-			value := maybe(*name, text)
-			if value.exact == "" {
-				value = text(cmp.Or(titleIf(grouping == "user", unowned), "(no "+grouping+")"))
+			value := text("(no " + grouping + ")")
+			if *name != nil && **name != "" {
+				value = text(**name)
+			} else if grouping == "user" {
+				value = text(unowned)
 			}
 			fields = append(fields, field{strings.ToUpper(grouping), grouping, value})
 		}
