@@ -2,6 +2,8 @@ package exporter
 
 import (
 	"bufio"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/fleetload/fleetload/aggregator/load"
@@ -51,11 +53,12 @@ func (t table[Row]) info(name, help string, facts func(*Row) labels) {
 
 // load writes a metric with a series for each dimension that is known.
 func (t table[Row]) load(name, help string, of func(*Row) load.Load) {
+	resourceLabel := resourceLabels()
 	t.several(name+"_ratio", help, func(row *Row, add adder) {
 		l := of(row)
 		for d := range load.Dimensions {
 			if ratio, ok := l.Get(d); ok {
-				add(label("resource", d.Resource()), ratio)
+				add(resourceLabel(d.Resource()), ratio)
 			}
 		}
 	})
@@ -63,18 +66,33 @@ func (t table[Row]) load(name, help string, of func(*Row) load.Load) {
 
 // amounts writes two metrics, because each may have only one unit.
 func (t table[Row]) amounts(name, help string, of func(*Row) resource.Vector) {
+	var names []resource.Name
+	resourceLabel := resourceLabels()
 	series := func(inBytes bool) func(*Row, adder) {
 		return func(row *Row, add adder) {
 			v := of(row)
-			for _, r := range v.Names() {
+			names = slices.AppendSeq(names[:0], maps.Keys(v))
+			slices.Sort(names)
+			for _, r := range names {
 				if r.InBytes() == inBytes {
-					add(label("resource", r), float64(v[r])/float64(r.Unit()))
+					add(resourceLabel(r), float64(v[r])/float64(r.Unit()))
 				}
 			}
 		}
 	}
 	t.several(name+"_units", help+", in cores or devices.", series(false))
 	t.several(name+"_bytes", help+", in bytes.", series(true))
+}
+
+// resourceLabels makes each label once, since every node has the same few.
+func resourceLabels() func(resource.Name) labels {
+	made := map[resource.Name]labels{}
+	return func(name resource.Name) labels {
+		if made[name] == "" {
+			made[name] = label("resource", name)
+		}
+		return made[name]
+	}
 }
 
 func optional[T int | int64 | float64](v *T) float64 {
