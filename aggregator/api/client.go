@@ -42,7 +42,8 @@ func (op Operation[In, Out]) Call(ctx context.Context, c *Client, in In) (out Ou
 		return out, err
 	}
 	defer body.Close()
-	return decode[Out](body)
+	out, err = decode[Out](body)
+	return out, c.unreadable(err)
 }
 
 // CallJSON is Call without decoding the result.
@@ -52,7 +53,15 @@ func (op Operation[In, Out]) CallJSON(ctx context.Context, c *Client, in In) ([]
 		return nil, err
 	}
 	defer body.Close()
-	return io.ReadAll(body)
+	data, err := io.ReadAll(body)
+	return data, c.unreadable(err)
+}
+
+func (c *Client) unreadable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("read the answer of the aggregator at %s: %w", c.token.HTTP, err)
 }
 
 func (op Operation[In, Out]) start(ctx context.Context, c *Client, in In) (_ io.ReadCloser, err error) {

@@ -35,6 +35,12 @@ func TestATableFitsItsTerminal(t *testing.T) {
 	assert.Contains(t, coloured, "\x1b[33mfailed\x1b[0m")
 }
 
+func TestPrintedJSONGivesATerminalNoControlCharacter(t *testing.T) {
+	var out strings.Builder
+	require.NoError(t, writeIndented(&out, []byte("[\"\u009b2J 40°\"]")))
+	assert.Equal(t, "[\n  \"\\u009b2J 40°\"\n]\n", out.String())
+}
+
 func TestASparklineDrawsGapsAsGaps(t *testing.T) {
 	lines := sparklines([]trend{{"CPU", []*float64{new(0.0), nil, new(0.5)}, percent, 1}, {"GPU", []*float64{nil}, percent, 1}}, 80)
 	require.Len(t, lines, 1)
