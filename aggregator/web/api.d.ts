@@ -206,6 +206,7 @@ declare namespace api {
     usage: Usage[];
     "usage/fleet": FleetUsage[];
     idle: IdleStretch[];
+    "settings/unmatched": string[];
     advise: Advice[];
     pipelines: Pipeline[];
     estimate: Estimate;

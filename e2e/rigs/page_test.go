@@ -5,6 +5,8 @@ package rigs_test
 import (
 	"fmt"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -144,6 +146,22 @@ func TestPageSignsInAndOut(t *testing.T) {
 	b.AwaitView()
 	harness.Output(t, a.Command("token", "revoke", reader.ID))
 	b.AwaitText("Paste a reader token")
+}
+
+func TestPageListsAnArraysTasksAndNamesSettingsThatMatchNothing(t *testing.T) {
+	settings := filepath.Join(t.TempDir(), "fleetload.yaml")
+	require.NoError(t, os.WriteFile(settings, []byte("teams: [{name: vision, users: [misspelt]}]"), 0o600))
+	a := harness.Serve(t, "--config", settings)
+	for _, task := range []string{"7_1", "7_2"} {
+		harness.Call(a, api.SendRecords, record.Batch{Allocations: []record.Allocation{{
+			ID: task, User: "ada", Started: time.Now().Add(-time.Hour), Resources: resource.Vector{resource.GPU: resource.Milli},
+		}}})
+	}
+	b := signedIn(t, a)
+	b.Open(pageURL(a, "/jobs/7"))
+	b.Await(`document.querySelectorAll("#panel-jobs a.id").length === 2`)
+	b.Open(pageURL(a, "/usage"))
+	b.AwaitText("misspelt")
 }
 
 func TestPageKeepsNamesAsText(t *testing.T) {

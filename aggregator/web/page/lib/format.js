@@ -3,6 +3,8 @@
 /** @typedef {number | null | undefined} Figure */
 
 export const unknown = "–";
+/** Stands for the user of a workload that has none. */
+export const unowned = "unowned";
 const gib = 2 ** 30;
 
 const formats = [0, 1, 2].map((digits) => new Intl.NumberFormat("en", { maximumFractionDigits: digits }));

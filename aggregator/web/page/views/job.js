@@ -17,7 +17,13 @@ const mostNodes = 12;
 /** @param {Route} route @param {Live} live */
 export function jobView(route, live) {
   const input = { job: route.item, cluster: route.query.cluster };
-  const find = async () => (await live.call("jobs", input)).slice(-1)[0];
+  const find = async () => {
+    const jobs = await live.call("jobs", input);
+    const named = jobs.findLast(({ job }) => job === route.item);
+    // It is an array, and no one task speaks for it.
+    if (!named && jobs.length > 1) location.replace(href("jobs", "", { job: route.item }));
+    return named ?? jobs[0];
+  };
   const about = live.panel("about", regularly, async () => describe(await find()));
   const use = live.panel("use", regularly, async () => useCharts(await find()));
   const advice = live.panel("advice", seldom, async () => {

@@ -1,6 +1,6 @@
 // The list of jobs.
 import { h } from "../lib/dom.js";
-import { amounts, between, duration, moment, percent, resources, share, shortQueue, unknown } from "../lib/format.js";
+import { amounts, between, duration, moment, percent, resources, share, shortQueue, unknown, unowned } from "../lib/format.js";
 import { often, seldom } from "../lib/live.js";
 import { Period } from "../lib/period.js";
 import { href } from "../lib/route.js";
@@ -64,7 +64,7 @@ export function jobTable(jobs, limit) {
       [
         "User",
         (job) => [
-          job.user ? h("a", { href: href("jobs", "", { user: job.user }) }, job.user) : unknown,
+          job.user ? h("a", { href: href("jobs", "", { user: job.user }) }, job.user) : unowned,
           h("small", {}, shortQueue(job.queue)),
         ],
       ],

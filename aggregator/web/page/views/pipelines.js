@@ -16,7 +16,7 @@ export function pipelinesView(route, live) {
   const list = live.panel("pipelines", seldom, async () => pipelineTable(await live.call("pipelines", input)));
   const filters = h("div", { class: "controls filters" }, searchBox(route, "user", "User"), searchBox(route, "queue", "Queue"));
   return [
-    heading("Pipelines", { about: "Jobs that recur, with those first on which a better request would save most." }),
+    heading("Pipelines", { about: "The largest jobs that recur, with those first on which a better request would save most." }),
     card({}, filters, list),
   ];
 }

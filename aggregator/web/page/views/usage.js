@@ -11,7 +11,7 @@ import {
   scheduled,
   share,
   shortQueue,
-  unknown,
+  unowned,
 } from "../lib/format.js";
 import { seldom } from "../lib/live.js";
 import { Period } from "../lib/period.js";
@@ -49,9 +49,10 @@ export function usageView(route, live) {
   const by = route.oneOf("by", groupings);
   const stepped = { ...period.input, step: period.step() };
   const fleet = live.panel("fleet", seldom, async () => fleetHours(await live.call("usage/fleet", stepped), period));
-  const report = live.panel("report", seldom, async () =>
-    usageTable(await live.call("usage", { by, ...period.input }), by, route.oneOf("resource", scheduled)),
-  );
+  const report = live.panel("report", seldom, async () => {
+    const [rows, unmatched] = await Promise.all([live.call("usage", { by, ...period.input }), live.call("settings/unmatched")]);
+    return [usageTable(rows, by, route.oneOf("resource", scheduled)), unmatched.map((text) => note(text))].flat();
+  });
   const idle = live.panel("idle", seldom, async () => idleTable(await live.call("idle", { ...period.input, limit: mostIdle })));
   const controls = [
     choices(
@@ -131,7 +132,9 @@ function usageTable(all, by, resource) {
     table("Usage", rows.slice(0, mostRows), [
       [
         capital(by),
-        (row) => (by === "queue" ? shortQueue(row.queue ?? "") : row[by]) || h("span", { class: "faint" }, `No ${by}`),
+        (row) =>
+          (by === "queue" ? shortQueue(row.queue ?? "") : row[by]) ||
+          h("span", { class: "faint" }, by === "user" ? unowned : `(no ${by})`),
       ],
       ["", gauge, "gauge"],
       ["Allocated", (row) => hours(resource, allocated(row)), "figure"],
@@ -158,7 +161,7 @@ function usageTable(all, by, resource) {
 function idleTable(stretches) {
   if (stretches.length === 0) return note("No GPU was held idle in this period.");
   return table("Idle ranking", stretches, [
-    ["User", (one) => one.user ?? unknown],
+    ["User", (one) => one.user ?? unowned],
     ["", (one) => bar(stretches[0].gpu_seconds, [["held-idle", one.gpu_seconds]]), "gauge minor"],
     ["Wasted", (one) => hours("gpu", one.gpu_seconds), "figure"],
     ["Job", jobLink],
