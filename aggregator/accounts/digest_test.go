@@ -24,7 +24,7 @@ func (f *fixture) report(edges []int64) map[string]ledger.Usage {
 	for key, steps := range groups {
 		for step, u := range steps {
 			if u != nil {
-				report[fmt.Sprint(key, step)] = *u
+				report[fmt.Sprint(key, " ", step)] = *u
 			}
 		}
 	}

@@ -107,6 +107,11 @@ func (h *Host) Available() resource.Vector {
 	for name, amount := range h.Capacity {
 		left[name] = resource.Sum(amount, -resource.Sum(h.Tally.Allocated.Of(name), h.Tally.Reserved.Of(name)))
 	}
+	// Schedulers grant whole devices and do not mention their memory.
+	if memory, has := left[resource.GPUMemory]; has && h.Capacity[resource.GPU] > 0 {
+		free := float64(max(left[resource.GPU], 0)) / float64(h.Capacity[resource.GPU])
+		left[resource.GPUMemory] = min(memory, int64(free*float64(h.Capacity[resource.GPUMemory])))
+	}
 	return left
 }
 

@@ -50,6 +50,7 @@ func (f *fixture) watch(node string) {
 		}
 		for i, busy := range busy {
 			items = append(items, item(snapshot.GPU, fmt.Sprint("GPU-", i), values{snapshot.GPUIndex: int64(i), snapshot.GPUBusy: busy, snapshot.GPUPowerMilliwatts: 100_000}))
+			items[len(items)-1].Model = "T4"
 		}
 		msg, err := snapshot.New(snapshot.Header{Run: 1, Seq: uint64(m), Time: minute(m).UnixMilli()}, snapshot.Agent{Interval: time.Minute}, items).Encode()
 		require.NoError(f.t, err)
@@ -103,6 +104,7 @@ func TestUseJoinsItsAllocationWhicheverComesFirst(t *testing.T) {
 			minutesOf(ada.Allocated, load.CPU), minutesOf(ada.Used, load.CPU), // The counter is first read after a minute.
 			minutesOf(ada.Allocated, load.GPU), minutesOf(ada.Observed, load.GPU), minutesOf(ada.Used, load.GPU),
 		}, name)
+		assert.Equal(t, *ada, f.report([]int64{day.From, day.To})["ada/T4 0"], "%s: use and allocation have the same model", name)
 		assert.InDelta(t, gib*3600e3, ada.Used.Standard[load.Memory].Float(), 0, name)
 		assert.EqualValues(t, 2*100*3_600_000, ada.Energy, name)
 		assert.Equal(t, []float64{240, 120, 0}, []float64{minutesOf(bob.Allocated, load.CPU), minutesOf(bob.Allocated, load.GPU), minutesOf(bob.Used, load.GPU)}, name)
@@ -216,4 +218,15 @@ func TestAContainerThatARecordClaimsIsCountedOnce(t *testing.T) {
 	assert.Equal(t, []int64{1, 0, 1}, completed())
 	f.apply(accounts.Change{Undo: 1})
 	assert.Equal(t, []int64{0, 1, 1}, completed())
+}
+
+func TestTheMemoryOfAHeldGPUIsNotAvailable(t *testing.T) {
+	f := newFixture(t, openStore(t))
+	a := life(record.Running, 1, 0, 0, -1, -1)
+	a.Nodes = []string{"n1"}
+	f.apply(accounts.Change{Records: record.Batch{
+		Allocations: []record.Allocation{a},
+		Nodes:       []record.Node{{Name: "n1", Capacity: resource.Vector{resource.GPU: 4 * resource.Milli, resource.GPUMemory: 32 * gib}}},
+	}})
+	assert.EqualValues(t, 24*gib, f.Hosts(f.now, "n1")[0].Available()[resource.GPUMemory])
 }

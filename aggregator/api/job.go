@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 // Job is a row of `jobs`: the allocations that name one job, or a workload that no record claims.
 type Job struct {
 	Job       string   `json:"job"`
+	Task      string   `json:"task,omitempty"` // Its id within a Slurm array or heterogeneous job, such as 101_4.
 	Name      string   `json:"name,omitempty"`
 	Kind      string   `json:"kind,omitempty"`      // Of its workload, such as slurm or docker.
 	Unclaimed bool     `json:"unclaimed,omitempty"` // No record speaks of it.
@@ -102,11 +104,15 @@ func (q *jobSearch) row(j *job) Job {
 	return row
 }
 
+var slurmTask = regexp.MustCompile(`^\d+[_+]\d+$`)
+
 func (row *Job) describeRuns(j *job) {
 	lead := j.lead()
 	row.Job, row.Name, row.Cluster, row.Queue, row.User = lead.Job, lead.Name, lead.Cluster, lead.Queue, optional(lead.User)
 	row.Partition, row.Pipeline, row.Reason, row.TimeLimit = lead.Partition, lead.Pipeline, lead.Reason, lead.TimeLimit
-	row.Kind, _ = snapshot.SplitWorkloadID(lead.Workload)
+	if row.Kind, _ = snapshot.SplitWorkloadID(lead.Workload); lead.ID != lead.Job && slurmTask.MatchString(lead.ID) {
+		row.Task = lead.ID
+	}
 	row.Resources, row.Ended = ledger.Size(j.runs), lead.Ended
 	earlier := func(t *time.Time, other time.Time) {
 		if t.IsZero() || !other.IsZero() && other.Before(*t) {

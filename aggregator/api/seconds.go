@@ -65,4 +65,6 @@ func secondsOf(t *ledger.Totals, names ...resource.Name) Seconds {
 }
 
 // usual returns the resources that every total shows, even as zero.
-func usual() resource.Vector { return resource.Vector{resource.CPU: 0, resource.Memory: 0, resource.GPU: 0} }
+func usual() resource.Vector {
+	return resource.Vector{resource.CPU: 0, resource.Memory: 0, resource.GPU: 0}
+}

@@ -13,7 +13,7 @@ func (s *Service) unmatched(context.Context, None) ([]string, error) {
 	sentences := []string{}
 	if len(s.Teams.Names()) > 0 || s.Prices.ByModel() {
 		owners, models := s.Accounts.Known(s.Now())
-		sentences = append(append(sentences, s.Teams.Unmatched(owners)...), s.Prices.Unmatched(models)...)
+		sentences = append(append(sentences, s.Teams.Unmatched(owners)...), s.Prices.Unmatched(models, s.Now().UnixMilli())...)
 	}
 	return sentences, nil
 }

@@ -33,7 +33,7 @@ type Usage struct {
 
 	Allocated   Seconds `json:"allocated_seconds"`
 	Used        Seconds `json:"used_seconds"`     // Null for a resource whose use was never measured.
-	Idle        Seconds `json:"idle_seconds"`     // Observed less used.
+	Unused      Seconds `json:"unused_seconds"`   // Observed less used.
 	Observed    Seconds `json:"observed_seconds"` // The part of allocated whose use was measured.
 	Suspended   Seconds `json:"suspended_seconds,omitempty"`
 	Provisional Seconds `json:"provisional_seconds,omitempty"` // Since the last word of a quiet source. Not in allocated.
@@ -77,7 +77,7 @@ func (s *Service) usage(ctx context.Context, in UsageInput) ([]Usage, error) {
 	// A step is summed in pieces, within each of which no price changes.
 	pieces := slices.Compact(slices.Sorted(slices.Values(slices.Concat(steps, s.Prices.Changes(period.Span, period.zone)))))
 	groups, err := accounts.Sum(ctx, s.Accounts, accounts.Query[priced]{
-		Edges: pieces, Now: s.Now(), NeedsModels: s.Prices.ByModel(),
+		Edges: pieces, Now: s.Now(), NeedsModels: s.Prices.ByModel() || by[slices.Index(Groupings[:], "gpu_model")],
 		Group: func(a *ledger.Account) (key priced, wanted bool) {
 			if key.names = s.groupOf(a, by); s.Prices.ByModel() {
 				key.model = a.GPUModel
@@ -131,16 +131,16 @@ func (s *Service) charges(groups map[priced]accounts.Steps, pieces, steps []int6
 
 func (s *Service) usageRow(c *charge, shown []resource.Name) Usage {
 	row := Usage{
-		Allocated: secondsOf(&c.Allocated, shown...), Observed: secondsOf(&c.Observed, shown...), Used: Seconds{}, Idle: Seconds{},
+		Allocated: secondsOf(&c.Allocated, shown...), Observed: secondsOf(&c.Observed, shown...), Used: Seconds{}, Unused: Seconds{},
 		Suspended: secondsOf(&c.Suspended), Provisional: secondsOf(&c.Provisional), Unpriced: secondsOf(&c.Unpriced),
 		Started: c.Started, WaitingSeconds: seconds(c.WaitingMillis),
 	}
 	for _, name := range shown {
-		row.Used[name], row.Idle[name] = "", ""
+		row.Used[name], row.Unused[name] = "", ""
 	}
 	for d := range load.Dimensions {
 		if name, observed, used := d.Resource(), c.Observed.Standard[d], c.Used.Standard[d]; observed != (ledger.Wide{}) || used != (ledger.Wide{}) {
-			row.Used[name], row.Idle[name] = decimalOf(name, used), decimalOf(name, observed.Beyond(used))
+			row.Used[name], row.Unused[name] = decimalOf(name, used), decimalOf(name, observed.Beyond(used))
 		}
 	}
 	if c.Started > 0 {

@@ -28,16 +28,16 @@ func (s *Service) chooser(w Whose) (func(*ledger.Account) bool, error) {
 		return nil, notFound("there is no team %.64q: the teams in the aggregator's settings are %q", w.Team, teams)
 	}
 	scope := ledger.Scope{Cluster: w.Cluster, Partition: w.Partition, User: w.User}
-	homes := s.Accounts.Homes()
+	homes, flat := s.Accounts.Homes(), ledger.Flatten(queue)
 	return func(a *ledger.Account) bool {
 		a = homes.Move(a)
-		return scope.Has(a.Owner) && ledger.Under(a.Queue, queue) &&
+		return scope.Has(a.Owner) && (ledger.Under(a.Queue, queue) || ledger.Under(a.Queue, flat)) &&
 			(w.Pipeline == "" || w.Pipeline == a.Pipeline) && (w.Team == "" || w.Team == s.Teams.Of(a.Owner))
 	}, nil
 }
 
 // Groupings are what a report can be grouped by.
-var Groupings = [...]string{"team", "cluster", "queue", "user", "partition", "pipeline"}
+var Groupings = [...]string{"team", "cluster", "queue", "user", "partition", "pipeline", "gpu_model"}
 
 // Grouping says which of Groupings a report has a row for each of.
 type Grouping = [len(Groupings)]bool
@@ -61,18 +61,19 @@ type Group struct {
 	User      *string `json:"user,omitempty"`
 	Partition *string `json:"partition,omitempty"`
 	Pipeline  *string `json:"pipeline,omitempty"`
+	GPUModel  *string `json:"gpu_model,omitempty"`
 }
 
 // Names returns pointers to the names, in the order of Groupings.
 func (g *Group) Names() [len(Groupings)]**string {
-	return [...]**string{&g.Team, &g.Cluster, &g.Queue, &g.User, &g.Partition, &g.Pipeline}
+	return [...]**string{&g.Team, &g.Cluster, &g.Queue, &g.User, &g.Partition, &g.Pipeline, &g.GPUModel}
 }
 
 // groupNames is a Group as a key.
 type groupNames [len(Groupings)]string
 
 func (s *Service) groupOf(a *ledger.Account, by Grouping) (names groupNames) {
-	for i, name := range (groupNames{s.Teams.Of(a.Owner), a.Cluster, a.Queue, a.User, a.Partition, a.Pipeline}) {
+	for i, name := range (groupNames{s.Teams.Of(a.Owner), a.Cluster, a.Queue, a.User, a.Partition, a.Pipeline, a.GPUModel}) {
 		if by[i] {
 			names[i] = name
 		}

@@ -116,7 +116,7 @@ func (c usageColumns) fields(u api.Usage) []field {
 		fields = append(fields,
 			field{cmp.Or(titles[name], titleIf(!name.InBytes(), strings.ToUpper(string(name))+"-HOURS")), hoursKey("allocated", name), zeroOr(u.Allocated)},
 			field{titleIf(main, "USED"), hoursKey("used", name), hours(name, u.Used[name])},
-			field{titleIf(name == resource.GPU, "IDLE"), hoursKey("idle", name), hours(name, u.Idle[name])},
+			field{titleIf(name == resource.GPU, "IDLE"), hoursKey("unused", name), hours(name, u.Unused[name])},
 			field{"", hoursKey("observed", name), zeroOr(u.Observed)},
 			field{"", hoursKey("suspended", name), zeroOr(u.Suspended)},
 			field{"", hoursKey("provisional", name), zeroOr(u.Provisional)},

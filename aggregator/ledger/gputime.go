@@ -72,11 +72,11 @@ func (s *slice) credit(grips []Grip) {
 		if g.Is(Suspended) {
 			continue
 		}
-		u := s.piece.of(g.Account)
+		u := s.piece.of(g.credited)
 		s.use(u, busy)
 		s.hold(u, g.Held, true)
 		if s.wasted(g.Held) {
-			s.addIdle(&Holder{*g.Account, g.ID, g.Job}, g.Held, g.Inferred)
+			s.addIdle(&Holder{*g.credited, g.ID, g.Job}, g.Held, g.Inferred)
 		}
 	}
 	for _, user := range s.phase.Users {
@@ -92,7 +92,7 @@ func (s *slice) credit(grips []Grip) {
 				s.addIdle(&w.Holder, user.Held, false)
 			}
 		case !slices.ContainsFunc(grips, func(g Grip) bool { return g.Claims(user.Workload) }):
-			s.use(s.piece.of(w.nearest(s.Span).Account), user.Busy) // Of a GPU that it was not granted.
+			s.use(s.piece.of(w.nearest(s.Span).credited), user.Busy) // Of a GPU that it was not granted.
 		}
 	}
 	if s.From < s.site.Until {

@@ -19,6 +19,8 @@ type Claim struct {
 	*Entry
 	Place     *Place
 	Confirmed int64 // The last word of its source, or Open.
+
+	credited *Account // Set by a join.
 }
 
 // Site is what records say of a node.
@@ -45,6 +47,7 @@ type Joiner struct {
 
 	period       Span
 	shortestIdle int64
+	modelled     map[modelled]*Account
 	workloads    map[string]*joined
 	site         *Site
 	hour         *Hour
@@ -62,7 +65,7 @@ const NoIdle = Open
 
 // NewJoiner returns a joiner with nothing in its pieces.
 func NewJoiner(pieces []Span, shortestIdle int64) *Joiner {
-	j := &Joiner{period: Span{pieces[0].From, pieces[len(pieces)-1].To}, shortestIdle: shortestIdle, workloads: map[string]*joined{}}
+	j := &Joiner{period: Span{pieces[0].From, pieces[len(pieces)-1].To}, shortestIdle: shortestIdle, modelled: map[modelled]*Account{}, workloads: map[string]*joined{}}
 	for _, span := range pieces {
 		j.Pieces = append(j.Pieces, Piece{Span: span, known: map[*Account]*Usage{}})
 	}
@@ -82,6 +85,9 @@ func (p *Piece) of(a *Account) *Usage {
 func (j *Joiner) Join(site *Site, h *Hour) {
 	j.site, j.hour = site, h
 	clear(j.workloads)
+	for i := range site.Claims {
+		site.Claims[i].credited = j.accountOf(site.Claims[i].Entry)
+	}
 	for i := range h.Lives {
 		life := &h.Lives[i]
 		w := j.workloads[life.Workload]
@@ -104,6 +110,23 @@ func (j *Joiner) Join(site *Site, h *Hour) {
 	if j.joinGPUs(); len(j.Idle) > others {
 		j.Idle = j.Idle[:others+len(KeepIdle(j.Idle[others:], j.shortestIdle, j.period))]
 	}
+}
+
+type modelled struct {
+	*Account
+	model string
+}
+
+// accountOf gives an entry that has GPUs of no known model that of the node's, as its allocated hours get.
+func (j *Joiner) accountOf(e *Entry) *Account {
+	if e.Account.GPUModel != "" || e.Resources.Standard[load.GPU] == 0 || len(j.hour.GPUs) == 0 {
+		return e.Account
+	}
+	key := modelled{e.Account, j.hour.GPUs[0].Model}
+	if j.modelled[key] == nil {
+		j.modelled[key] = &Account{e.Account.Owner, e.Account.Pipeline, key.model}
+	}
+	return j.modelled[key]
 }
 
 // joined is a workload with the claims on it, or as its own holder if there are none.
@@ -150,11 +173,11 @@ func (p *Piece) credit(w *joined, c *Cell) {
 		covered += c.Cut(claim.Span).Len()
 	}
 	if covered == 0 {
-		c.addUsed(&p.of(w.nearest(c.Span).Account).Used, within, c.Len())
+		c.addUsed(&p.of(w.nearest(c.Span).credited).Used, within, c.Len())
 	}
 	for _, claim := range w.claims {
 		if part := c.Cut(claim.Span).Cut(p.Span).Len(); part > 0 {
-			u := p.of(claim.Account)
+			u := p.of(claim.credited)
 			if c.addUsed(&u.Used, part, covered); !claim.Is(Suspended) {
 				c.addObserved(&u.Observed, &claim.Place.Resources, part)
 			}

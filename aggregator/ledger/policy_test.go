@@ -54,7 +54,9 @@ func TestATeamIsFoundByQueueAndThenByUser(t *testing.T) {
 	}
 	assert.Equal(t, []string{"The team vision lists k8s:cv, which no allocation names."}, teams.Unmatched([]ledger.Owner{{Queue: "root.vision.ci", User: "Ada"}}))
 	_, err = ledger.NewTeams([]ledger.Team{{Name: "a", Users: []string{"ada"}}, {Name: "b", Users: []string{"ada"}}})
-	assert.ErrorContains(t, err, "ada is also in the team a")
+	require.ErrorContains(t, err, "ada is also in the team a")
+	_, err = ledger.NewTeams([]ledger.Team{{Name: "Vision"}, {Name: "vision"}})
+	assert.ErrorContains(t, err, "differ only in letter case")
 }
 
 func TestHoursArePricedByModelAndDateAndNeverFree(t *testing.T) {
@@ -66,8 +68,10 @@ func TestHoursArePricedByModelAndDateAndNeverFree(t *testing.T) {
 	}
 	require.NoError(t, prices.Normalize())
 	require.ErrorContains(t, ledger.Prices{{Resource: "gres/gpu", PerHour: new(1.0)}}.Normalize(), "write cpu, memory, gpu")
-	assert.Empty(t, prices.Unmatched([]string{"NVIDIA A10"}))
-	assert.Equal(t, []string{`The price of "a10" fits no GPU. The models are: NVIDIA A100.`}, prices.Unmatched([]string{"NVIDIA A100"}))
+	assert.Empty(t, prices.Unmatched([]string{"NVIDIA A10"}, 0))
+	assert.Equal(t, []string{`The price of "a10" fits no GPU. The models are: NVIDIA A100.`}, prices.Unmatched([]string{"NVIDIA A100"}, 0))
+	assert.Equal(t, []string{`a10g has no price of its own: that of "a10" does not fit it.`}, prices.Unmatched([]string{"a10", "a10g", "t4"}, 0))
+	assert.Equal(t, []string{"a10 has no price of its own until 2026-03-01."}, prices[:1].Unmatched([]string{"a10"}, 0))
 	var hour ledger.Totals
 	hour.Add(new(ledger.AmountsOf(resource.Vector{resource.GPU: resource.Milli, resource.Memory: 2 << 30})), ledger.HourMillis)
 	march := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC).UnixMilli()

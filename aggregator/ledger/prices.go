@@ -102,16 +102,30 @@ func (prices Prices) Changes(period Span, zone *time.Location) (times []int64) {
 // ByModel reports whether any price depends on the GPU's model.
 func (prices Prices) ByModel() bool { return len(prices) > 0 && prices[0].Model != "" }
 
-// Unmatched has a sentence for each model with a price that is none of some models.
-func (prices Prices) Unmatched(models []string) (sentences []string) {
+// Unmatched has a sentence for each price of a model that seems to miss its mark among some models.
+func (prices Prices) Unmatched(models []string, now int64) (sentences []string) {
 	var apart []string
 	for _, model := range models {
 		apart = slices.AppendSeq(apart, maps.Keys(record.ParseModels(model)))
 	}
 	models = slices.Compact(slices.Sorted(slices.Values(apart)))
+	priced := func(model string, at int64) bool {
+		return slices.ContainsFunc(prices, func(p Price) bool { return p.Model != "" && p.covers(model) && p.start(time.UTC) <= at })
+	}
 	for _, p := range prices {
+		name := strings.TrimSpace(p.Model)
 		if len(models) > 0 && !slices.ContainsFunc(models, p.covers) {
-			sentences = append(sentences, fmt.Sprintf("The price of %q fits no GPU. The models are: %s.", strings.TrimSpace(p.Model), strings.Join(models, "; ")))
+			sentences = append(sentences, fmt.Sprintf("The price of %q fits no GPU. The models are: %s.", name, strings.Join(models, "; ")))
+			continue
+		}
+		for _, model := range models {
+			switch {
+			case name == "" || priced(model, now):
+			case p.covers(model):
+				sentences = append(sentences, fmt.Sprintf("%s has no price of its own until %s.", model, p.From))
+			case strings.Contains(words(model), name) && !priced(model, Open):
+				sentences = append(sentences, fmt.Sprintf("%s has no price of its own: that of %q does not fit it.", model, name))
+			}
 		}
 	}
 	slices.Sort(sentences)

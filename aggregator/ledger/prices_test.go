@@ -20,5 +20,5 @@ func TestEachModelOfAMixHasItsOwnPrice(t *testing.T) {
 	prices.Charge(&bill, &hour, "a100=2,other=1,t4=1", 0, time.UTC)
 	assert.InDelta(t, 6.75, bill.Cost, 1e-12)
 	assert.InDelta(t, resource.Milli*ledger.HourMillis, bill.Unpriced.Custom[resource.GPU].Float(), 0)
-	assert.Empty(t, prices.Unmatched([]string{"a100=2,t4=1"}))
+	assert.Empty(t, prices.Unmatched([]string{"a100=2,t4=1"}, 0))
 }

@@ -34,6 +34,9 @@ func NewTeams(teams []Team) (Teams, error) {
 		if team.Name == "" {
 			return t, errors.New("a team has no name")
 		}
+		if i := slices.IndexFunc(teams, func(other Team) bool { return strings.EqualFold(other.Name, team.Name) }); teams[i].Name != team.Name {
+			return t, fmt.Errorf("%s and %s differ only in letter case: spell them alike, or give one another name", teams[i].Name, team.Name)
+		}
 		for i, text := range slices.Concat(team.Queues, team.Users) {
 			key, err := parseMember(text, i < len(team.Queues))
 			other := t.byMember[key]
@@ -48,11 +51,8 @@ func NewTeams(teams []Team) (Teams, error) {
 			}
 			m := &member{team.Name, text}
 			t.listed, t.byMember[key] = append(t.listed, m), m
-			// A Slurm account such as prof.smith is one level, in which the dot became an underscore.
-			if levels, isQueue := strings.CutPrefix(key.Queue, record.RootQueue+"."); isQueue {
-				key.Queue = record.RootQueue + "." + strings.ReplaceAll(levels, ".", "_")
-				flattened[key] = m
-			}
+			key.Queue = Flatten(key.Queue)
+			flattened[key] = m
 		}
 	}
 	maps.Copy(flattened, t.byMember)

@@ -49,6 +49,14 @@ func Under(queue, ancestor string) bool {
 	return strings.HasPrefix(queue, ancestor) && (len(queue) == len(ancestor) || queue[len(ancestor)] == '.')
 }
 
+// Flatten returns a queue as one level. That is how a Slurm account such as prof.smith is filed.
+func Flatten(queue string) string {
+	if levels, ok := strings.CutPrefix(queue, record.RootQueue+"."); ok {
+		return record.RootQueue + "." + strings.ReplaceAll(levels, ".", "_")
+	}
+	return queue
+}
+
 // Queue is one queue of a tree, totalled over its descendants.
 type Queue struct {
 	Path string

@@ -115,7 +115,7 @@ declare namespace api {
     allocated_seconds: Measures;
     used_seconds: Measures;
     observed_seconds: Measures;
-    idle_seconds: Measures;
+    unused_seconds: Measures;
     mean_wait_seconds: number | null;
     cost: number | null;
     unpriced_seconds?: Measures;

@@ -115,7 +115,7 @@ function usageTable(all, by, resource) {
   const rows = all.toSorted((a, b) => allocated(b) - allocated(a));
   /** @param {api.Usage} row */
   const gauge = (row) => {
-    const [observed, idle] = [row.observed_seconds[resource] ?? 0, row.idle_seconds[resource] ?? 0];
+    const [observed, idle] = [row.observed_seconds[resource] ?? 0, row.unused_seconds[resource] ?? 0];
     return bar(allocated(rows[0]), [
       ["busy", observed - idle],
       ["held-idle", idle],
