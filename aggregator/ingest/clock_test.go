@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestOnlyMostNodesInAgreementOverruleTheClock(t *testing.T) {
@@ -31,7 +32,7 @@ func TestOnlyMostNodesInAgreementOverruleTheClock(t *testing.T) {
 			w.hear(strconv.Itoa(i), heard.Add(ahead), heard)
 		}
 		assert.Equal(t, c.wrong, w.verdict(now) != nil, c.name)
-		assert.NoError(t, w.verdict(now.Add(h)), "%s, once they have gone quiet", c.name)
+		require.NoError(t, w.verdict(now.Add(h)), "%s, once they have gone quiet", c.name)
 	}
-	assert.ErrorIs(t, witnesses{}.verdict(now.AddDate(-20, 0, 0)), errClock)
+	require.ErrorIs(t, witnesses{}.verdict(now.AddDate(-20, 0, 0)), errClock)
 }

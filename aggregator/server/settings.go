@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"time"
@@ -51,13 +52,15 @@ func (cfg *Config) Sections() program.Sections {
 // normalize checks the settings, and returns the teams.
 func (a *Accounting) normalize() (ledger.Teams, error) {
 	teams, err := ledger.NewTeams(a.Teams)
-	for section, err := range map[string]error{
-		"teams": err, "rules": a.Rules.Normalize(), "prices": a.Prices.Normalize(),
-		"queues": (&record.Batch{Queues: a.Queues}).Normalize(), "nodes": (&record.Batch{Nodes: a.Nodes}).Normalize(),
-	} {
-		if err != nil {
-			return teams, fmt.Errorf("%s: %w", section, err)
-		}
+	return teams, cmp.Or(
+		inSection("teams", err), inSection("rules", a.Rules.Normalize()), inSection("prices", a.Prices.Normalize()),
+		inSection("queues", (&record.Batch{Queues: a.Queues}).Normalize()), inSection("nodes", (&record.Batch{Nodes: a.Nodes}).Normalize()),
+	)
+}
+
+func inSection(name string, err error) error {
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
 	}
-	return teams, nil
+	return nil
 }

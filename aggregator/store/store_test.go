@@ -145,7 +145,7 @@ func TestABackupOfManyTinyKeysRestores(t *testing.T) {
 	require.NoError(t, s.Backup(&backup))
 	dir := t.TempDir()
 	require.NoError(t, store.Restore(&backup, dir, zerolog.Nop()))
-	assert.Equal(t, count, len(contents(t, open(t, dir).Read())))
+	assert.Len(t, contents(t, open(t, dir).Read()), count)
 }
 
 func TestABackupRestoresWholeOrNotAtAll(t *testing.T) {
