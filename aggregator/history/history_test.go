@@ -67,6 +67,24 @@ func TestANodeIsItsBusiestGPUAndAFleetTheMeanOfAll(t *testing.T) {
 	})
 }
 
+func TestAPoolsMeansOverALongAndRaggedSpan(t *testing.T) {
+	f := newFixture(t, history.Retention{})
+	for at := 5 * minute; at <= 2*day; at += 5 * minute {
+		f.add("n", gpuRow(at, minute, at/(5*minute)%100))
+	}
+	span := history.Span{From: epoch + 3*hour + 20*minute, To: epoch + 40*hour + 35*minute}
+
+	f.atEachStage(func() {
+		pool, err := f.PoolSteps(t.Context(), []string{"n"}, span.Grid(5*minute))
+		require.NoError(t, err)
+		require.Len(t, pool, 447)
+		for _, b := range pool {
+			percent := (b.To - epoch) / (5 * minute) % 100
+			require.Equal(t, history.Figures{Observed: minute, Mean: float64(percent) / 100}, b.Figures[load.GPU])
+		}
+	})
+}
+
 func TestRetentionFreesDiskAndKeepsCoarserLevels(t *testing.T) {
 	f := newFixture(t, history.Retention{Raw: 24 * time.Hour, Minutes: 72 * time.Hour})
 	node := sim.NewNode(sim.Small, 0)

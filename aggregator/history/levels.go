@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -100,20 +101,40 @@ func (v *view) read(node string, part frame.Key, pieces []piece, t *totals) erro
 func (v *view) revisable(span Span) Span { return Span{max(span.From, v.kept.minutes), span.To} }
 
 // readStored adds the stored points of a piece, except those in revised hours.
-func (v *view) readStored(node string, part frame.Key, p piece, revised map[int64]series, t *totals) (err error) {
-	table := p.table(groupOf(part))
-	for start := range p.within(v.extent).slots(0, p.block) {
+func (v *view) readStored(node string, part frame.Key, p piece, revised map[int64]series, t *totals) error {
+	return v.eachBlock(p.table(groupOf(part)), node, p, func(start int64, data []byte) error {
 		switch _, isRevised := revised[start]; {
 		case p.level == minuteLevel && isRevised:
+			return nil
 		case p.level == minuteLevel && t.columns == meanColumns && p.has(start) && start+hour <= p.To:
 			// A pool's means take millions of minutes, so these are never made into points.
-			err = v.Get(rollupKey(table, node, start), func(data []byte) error { return v.decoder.Columns(data, onePart(part, t.columns), t.addColumn) })
+			return v.decoder.Columns(data, onePart(part, t.columns), t.addColumn)
 		default:
-			err = v.eachPoint(table, node, start, part, t.columns, func(pt *point) {
+			return v.eachPoint(data, part, t.columns, func(pt *point) {
 				if _, isRevised := revised[pt.time]; !isRevised && p.has(pt.time) {
 					t.addPoint(pt, 1)
 				}
 			})
+		}
+	})
+}
+
+// eachBlock calls f, in order, with each of a node's roll-up blocks that a piece touches.
+func (v *view) eachBlock(t store.Table, node string, p piece, f func(start int64, data []byte) error) (err error) {
+	const getsPerScan = 8 // A scan has to start in every level of the database.
+	for midnight, overlap := range p.within(v.extent).slots(0, day) {
+		oneDay := p.within(v.extent).within(Span{midnight, midnight + day})
+		if overlap > getsPerScan*p.block {
+			err = v.Scan(nodePrefix(t, dayOf(midnight), node), rollupKey(t, node, floor(oneDay.From, p.block)), func(key, data []byte) error {
+				if start := midnight + int64(be.Uint32(key[len(key)-4:])); start < oneDay.To {
+					return f(start, data)
+				}
+				return nil
+			})
+		} else {
+			for start := range oneDay.slots(0, p.block) {
+				err = cmp.Or(err, v.Get(rollupKey(t, node, start), func(data []byte) error { return f(start, data) }))
+			}
 		}
 		if err != nil {
 			return err

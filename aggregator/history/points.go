@@ -113,7 +113,9 @@ var pointColumns = func() map[level]frame.ColumnSet {
 
 func (r *pointReader) readBlock(l level, node string, start int64) error {
 	r.block = r.block[:0]
-	return r.eachPoint(l.table(loadGroup), node, start, NodeLoad, pointColumns[l], func(p *point) { r.block = append(r.block, *p) })
+	return r.Get(rollupKey(l.table(loadGroup), node, start), func(data []byte) error {
+		return r.eachPoint(data, NodeLoad, pointColumns[l], func(p *point) { r.block = append(r.block, *p) })
+	})
 }
 
 func (s series) appendLoads(points []load.Point) []load.Point {

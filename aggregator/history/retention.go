@@ -69,13 +69,12 @@ func (h *History) expired() (prefixes [][]byte, err error) {
 func (v *view) wholeHours(now int64) (whole []int64, err error) {
 	var recorded []int64
 	for d := range prefixNumbers(v.Reader, store.LoadHours) {
-		err := v.eachPoint(store.LoadHours, fleetNode, int64(d)*day, NodeLoad, 0, func(p *point) {
-			if p.time <= now {
-				recorded = append(recorded, p.time)
-			}
-		})
+		stored, err := v.stored(store.LoadHours, fleetNode, int64(d)*day, nil)
 		if err != nil {
 			return nil, err
+		}
+		for _, p := range stored[NodeLoad].within(Span{0, now + 1}) {
+			recorded = append(recorded, p.time)
 		}
 	}
 	for i := 1; i < len(recorded)-1; i++ {

@@ -152,26 +152,17 @@ func (v *view) samples(node string, g group, only *frame.Key, span Span, f func(
 	})
 }
 
-// decode calls f with the rows of the roll-up block that starts at a time, if there is one. It must not keep them.
-func (v *view) decode(t store.Table, node string, start int64, want block.Selector, f func([]block.Row)) error {
-	return v.Get(rollupKey(t, node, start), func(data []byte) error {
-		rows, err := v.decoder.Decode(data, want)
-		f(rows)
-		return err
-	})
-}
-
 // eachPoint calls f, which must not keep it, with each point in a roll-up block, filled in from some columns of one part.
-func (v *view) eachPoint(t store.Table, node string, start int64, part frame.Key, columns frame.ColumnSet, f func(*point)) error {
-	return v.decode(t, node, start, onePart(part, columns), func(rows []block.Row) {
-		var p point
-		for i := range rows {
-			if p = (point{time: rows[i].Time}); len(rows[i].Parts) > 0 {
-				p.read(rows[i].At(0))
-			}
-			f(&p)
+func (v *view) eachPoint(data []byte, part frame.Key, columns frame.ColumnSet, f func(*point)) error {
+	rows, err := v.decoder.Decode(data, onePart(part, columns))
+	var p point
+	for i := range rows {
+		if p = (point{time: rows[i].Time}); len(rows[i].Parts) > 0 {
+			p.read(rows[i].At(0))
 		}
-	})
+		f(&p)
+	}
+	return err
 }
 
 func onePart(part frame.Key, columns frame.ColumnSet) block.Selector {
@@ -190,7 +181,8 @@ func (v *view) stored(t store.Table, node string, start int64, only *frame.Key) 
 		want = onePart(*only, frame.AllColumns)
 	}
 	r := rollup{}
-	return r, v.decode(t, node, start, want, func(rows []block.Row) {
+	return r, v.Get(rollupKey(t, node, start), func(data []byte) error {
+		rows, err := v.decoder.Decode(data, want)
 		for n, row := range rows {
 			for i, part := range row.Parts {
 				s := r[part.Key]
@@ -201,5 +193,6 @@ func (v *view) stored(t store.Table, node string, start int64, only *frame.Key) 
 				r[part.Key] = s
 			}
 		}
+		return err
 	})
 }
