@@ -26,10 +26,14 @@ func pipelineOf(run *ledger.Run) string {
 	return key.Name
 }
 
-// loadNames is loadDetail for the pipeline, id and job alone.
+// loadNames is loadDetail for the pipeline alone, and for the id and job if there is one.
 func (p *posting) loadNames() {
-	if p.detail != "" {
-		wire.Read(p.detail).Strings(&p.Pipeline, &p.ID, &p.Job)
+	if p.detail == "" {
+		return
+	}
+	c := wire.Read(p.detail)
+	if wire.String(c, &p.Pipeline); p.Pipeline != "" {
+		c.Strings(&p.ID, &p.Job)
 	}
 }
 
