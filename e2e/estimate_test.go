@@ -79,7 +79,8 @@ func TestEstimateFollowsTheLedger(t *testing.T) {
 
 	r.add(3, "ada", completed)
 	assert.Equal(t, usual, r.run("--job", "101", "--as", "sbatch"))
-	assert.Contains(t, r.run("ada/train"), "would have fitted 1 of the last 1 runs and saved 43 GiB-hours")
+	assert.Contains(t, r.run("ada/train"), "would have fitted the one run that could be tested and saved 43 GiB-hours")
+	assert.NotContains(t, r.run("ada/train"), "\t")
 	assert.Contains(t, r.run("ada/train", "--as", "kubernetes"), "memory: 21Gi")
 	booked := decode[estimate.Reservation](t, r.run("ada/train", "--as", "yarn")).Definition
 	assert.Equal(t, r.night(8).UnixMilli(), booked.Arrival)

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"text/tabwriter"
 
 	"github.com/fleetload/fleetload/aggregator/api"
 	"github.com/fleetload/fleetload/aggregator/estimate"
@@ -46,7 +47,7 @@ func pipelineFields(p api.Pipeline) []field {
 	}
 	advised := requestFields(request.Request, "SHOULD ASK", "request")
 	if p.Request == nil {
-		advised[len(advised)-1].shown = "too few runs"
+		advised[len(advised)-1].shown = "too few completed"
 	}
 	return slices.Concat(
 		[]field{
@@ -105,11 +106,12 @@ func runsSheet(rows []api.PipelineRun) sheet {
 // estimateSheet is a page of text, or for CSV the pipeline's row of the list.
 func estimateSheet(e api.Estimate) sheet {
 	var page strings.Builder
+	aligned := tabwriter.NewWriter(&page, 0, 0, 2, ' ', 0)
 	line := func(cells ...string) {
 		for i, c := range cells {
 			cells[i] = program.Printable(c)
 		}
-		fmt.Fprintln(&page, strings.Join(cells, "\t"))
+		fmt.Fprintln(aligned, strings.Join(cells, "\t"))
 	}
 	line("Pipeline", e.Pipeline.Pipeline)
 	line("Runs", runCounts(e.Pipeline))
@@ -127,8 +129,9 @@ func estimateSheet(e api.Estimate) sheet {
 			}
 		}
 		line("time limit", maybe(e.Asked.TimeLimitSeconds, length).shown, maybe(q.TimeLimitSeconds, length).shown, basisWords[q.TimeBasis])
-		fmt.Fprintf(&page, "\nFor Slurm, with one task on each node:\n\nsbatch %s\n\nFor Kubernetes:\n\n%s", q.Sbatch, q.Kubernetes)
+		fmt.Fprintf(aligned, "\nFor Slurm, with one task on each node:\n\nsbatch %s\n\nFor Kubernetes:\n\n%s", q.Sbatch, q.Kubernetes)
 	}
+	_ = aligned.Flush() // A strings.Builder cannot fail.
 	s := single(pipelineFields(e.Pipeline))
 	s.alone, s.notes = strings.TrimSpace(page.String()), e.Notes
 	return s

@@ -34,6 +34,9 @@ func (b Backtest) String() string {
 		}
 	}
 	text := fmt.Sprintf("would have fitted %d of the last %d runs", b.Fitted, b.Runs)
+	if b.Runs == 1 {
+		text = []string{"would not", "would"}[b.Fitted] + " have fitted the one run that could be tested"
+	}
 	if len(saved) > 0 {
 		text += " and saved " + strings.Join(saved, ", ")
 	}

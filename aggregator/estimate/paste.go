@@ -2,11 +2,15 @@ package estimate
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
 	"github.com/fleetload/fleetload/shared/resource"
 )
+
+// gresType matches a GPU model that Slurm could have named, and that a shell leaves alone.
+var gresType = regexp.MustCompile(`^[\w.-]+$`)
 
 // Sbatch returns the request as flags of sbatch, with one task on each node.
 func (q Request) Sbatch() string {
@@ -17,7 +21,9 @@ func (q Request) Sbatch() string {
 	if memory := q.Resources[resource.Memory]; memory > 0 { // To Slurm, zero is all of the node.
 		flags = append(flags, "--mem="+size(memory))
 	}
-	if gpus := q.whole(resource.GPU); gpus > 0 {
+	if gpus := q.whole(resource.GPU); gpus > 0 && gresType.MatchString(q.GPUModel) {
+		flags = append(flags, fmt.Sprintf("--gres=gpu:%s:%d", q.GPUModel, gpus))
+	} else if gpus > 0 {
 		flags = append(flags, fmt.Sprintf("--gres=gpu:%d", gpus))
 	}
 	limit := fmt.Sprintf("%02d:%02d:00", q.TimeLimit%day/time.Hour, q.TimeLimit%time.Hour/time.Minute)

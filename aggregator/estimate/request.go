@@ -12,6 +12,7 @@ import (
 type Request struct {
 	Nodes     int
 	Resources resource.Vector // For each node or pod.
+	GPUModel  string          // If the runs all had one, since their times and memory say nothing of another.
 	TimeLimit time.Duration
 	Basis     map[resource.Name]Basis // For each of the resources.
 	TimeBasis Basis
@@ -68,6 +69,8 @@ func recommend(runs []*Run, minRuns int) (Request, error) {
 	if q.Resources[resource.GPU] == 0 {
 		delete(q.Resources, resource.GPUMemory)
 		delete(q.Basis, resource.GPUMemory)
+	} else if !slices.ContainsFunc(done, func(r *Run) bool { return r.parts[0].GPUModel != newest.parts[0].GPUModel }) {
+		q.GPUModel = newest.parts[0].GPUModel
 	}
 
 	durations := make([]time.Duration, len(done))

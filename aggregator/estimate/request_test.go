@@ -58,6 +58,16 @@ func TestGPUs(t *testing.T) {
 	assert.EqualValues(t, 0, gpus("gpu=0,gpu_memory=0", 0))
 }
 
+func TestRequestsKeepTheModelThatEveryRunHad(t *testing.T) {
+	on := func(model string) change {
+		return func(a *Allocation) { a.Resources, a.GPUModel = vector("gpu=4"), model }
+	}
+	flags := func(runs ...*Allocation) string { return advise(t, runs...).Request.Sbatch() }
+	assert.Contains(t, flags(nights(3, on("h100"))...), "--gres=gpu:h100:4 ")
+	assert.Contains(t, flags(append(nights(3, on("a100")), nightly(3, on("h100")))...), "--gres=gpu:4 ")
+	assert.Contains(t, flags(nights(3, on("NVIDIA H100"))...), "--gres=gpu:4 ")
+}
+
 func TestRequestsAreForOneNode(t *testing.T) {
 	q := advise(t, nights(3, holding("cpu=16,memory=128Gi,gpu=2"), func(a *Allocation) { a.Nodes = []string{"n1", "n2"} },
 		seen("cpu=3,memory=20Gi"), seen("cpu=1,memory=5Gi"))...).Request
