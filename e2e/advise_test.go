@@ -42,7 +42,7 @@ pools: [{name: inference, select: {role: inference}, kind: stateless, nodes: {mi
 	assert.Subset(t, row["current"], map[string]any{"nodes": 4.0, "flavor": "g4"})
 	assert.Subset(t, row["target"], map[string]any{"nodes": 6.0, "flavor": "g4"})
 	assert.Subset(t, row["peak"], map[string]any{"gpu": 0.9, "disk": nil})
-	assert.Regexp(t, `inference +rescaling +gpu +90% +61% +4 g4 +6 g4 +\+50%`, harness.Output(t, harness.Command(t, "fleetload", args...)))
+	assert.Regexp(t, `inference +should rescale +gpu +90% +61% +4 g4 +6 g4 +\+50%`, harness.Output(t, harness.Command(t, "fleetload", args...)))
 	assert.Contains(t, harness.Failure(t, harness.Command(t, "fleetload", append(args, "training")...)), "the pools are inference")
 }
 
@@ -116,5 +116,5 @@ func TestAdviceNeedsNoSettings(t *testing.T) {
 	assert.Nil(t, lab.Target)
 	assert.Equal(t, "long-32c-256g-8x-h100", batch.Pool)
 	assert.Contains(t, batch.Summary, "CPU runs out first, with 6 GPUs stranded for lack of CPU: 1 more node would clear 1 waiting job")
-	assert.Contains(t, batch.Summary, "More nodes would not help the 2 jobs waiting on a limit")
+	assert.Contains(t, batch.Summary, "More nodes would not help 2 waiting jobs: 2 would pass the limit of root.")
 }

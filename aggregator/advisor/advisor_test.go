@@ -186,7 +186,7 @@ func TestAutomaticPools(t *testing.T) {
 	require.Equal(t, []string{
 		"8c-32g-1x-tesla-t4: GPU is the busiest, with a peak of 70%: these machines share no work, so no number of them is advised.",
 		"long-8c-32g: CPU runs out first: 1 more node would clear 1 waiting job, so go from 1 node to 2, which costs 100% more. " +
-			"More nodes would not help the 2 jobs waiting on a limit, a hold or a dependency.",
+			"More nodes would not help 2 waiting jobs: 2 would wait on a limit, a hold or a dependency.",
 		"long-8c-32g-1x-tesla-t4: GPU runs out first: 3 more nodes would clear 1 waiting job, so go from 1 node to 4, which costs 300% more.",
 	}, got)
 }

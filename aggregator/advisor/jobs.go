@@ -17,6 +17,7 @@ func assignJobs(pools []*members, jobs []Job) {
 	batch := slices.DeleteFunc(slices.Clone(pools), func(m *members) bool { return m.Kind != sizing.Batch || len(m.nodes) == 0 })
 	byNode, byRequest := map[string]*members{}, map[request]*members{}
 	for _, m := range batch {
+		m.schedule.OverLimit = map[string]int{}
 		for _, n := range m.nodes {
 			byNode[n.Name] = m
 		}
@@ -37,7 +38,9 @@ func assignJobs(pools []*members, jobs []Job) {
 		switch {
 		case m == nil:
 		case job.Blocked:
-			m.schedule.Blocked++
+			if m.schedule.Blocked++; job.OverLimit != "" {
+				m.schedule.OverLimit[job.OverLimit]++
+			}
 		default:
 			m.schedule.Waiting = append(m.schedule.Waiting, job.Size)
 		}

@@ -35,7 +35,8 @@ type Node struct {
 type Job struct {
 	Cluster, Partition, GPUModel string
 	Node                         string // Empty while it waits. A job is listed once for each node that it runs on.
-	Blocked                      bool   // It waits for something that more nodes would not bring.
+	Blocked                      bool   // It waits for something that more nodes would not bring,
+	OverLimit                    string // such as room within this queue's limit.
 	Size                         sizing.Vector
 }
 

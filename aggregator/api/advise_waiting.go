@@ -31,10 +31,13 @@ func (s *Service) waitingJobs() (jobs []advisor.Job) {
 		if _, known := blocks[run.Reason]; !known {
 			blocks[run.Reason] = blocking.MatchString(run.Reason)
 		}
-		jobs = append(jobs, advisor.Job{
-			Cluster: run.Cluster, Partition: run.Partition, GPUModel: run.GPUModel, Size: sizing.SizeOf(run.Resources),
-			Blocked: blocks[run.Reason] || !rooms[run.Cluster].take(homes.Of(run.Entry().Account.Owner), run.Resources),
-		})
+		job := advisor.Job{Cluster: run.Cluster, Partition: run.Partition, GPUModel: run.GPUModel, Size: sizing.SizeOf(run.Resources)}
+		queue, room := homes.Of(run.Entry().Account.Owner), rooms[run.Cluster]
+		job.OverLimit = room.lacking(queue, run.Resources)
+		if job.Blocked = blocks[run.Reason] || job.OverLimit != ""; !job.Blocked {
+			room.take(queue, run.Resources)
+		}
+		jobs = append(jobs, job)
 	}
 	return jobs
 }
@@ -50,19 +53,22 @@ func roomIn(queues []*ledger.Queue) queueRoom {
 	return room
 }
 
-// take gives a job its room in a queue and that queue's ancestors, if all of them have it.
-func (room queueRoom) take(queue string, job resource.Vector) bool {
+// lacking returns the first of a queue and its ancestors that has no room for a job, or "".
+func (room queueRoom) lacking(queue string, job resource.Vector) string {
 	for path := range ledger.Lineage(queue) {
 		for name, left := range room[path] {
 			if job[name] > max(left, 0) {
-				return false
+				return path
 			}
 		}
 	}
+	return ""
+}
+
+func (room queueRoom) take(queue string, job resource.Vector) {
 	for path := range ledger.Lineage(queue) {
 		for name := range room[path] {
 			room[path][name] -= job[name]
 		}
 	}
-	return true
 }

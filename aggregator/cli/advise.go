@@ -68,7 +68,7 @@ func adviseOnFile(name, config, samples string) ([]sizing.Advice, error) {
 func describeAdvice(all []sizing.Advice) sheet {
 	s := list(all, func(a sizing.Advice) []field {
 		return slices.Concat(
-			[]field{{"POOL", "pool", text(a.Pool)}, {"STATUS", "status", text(string(a.Status))}, {"", "reason", text(string(a.Reason))}},
+			[]field{{"POOL", "pool", text(a.Pool)}, {"STATUS", "status", adviceStatus(a.Status)}, {"", "reason", text(string(a.Reason))}},
 			bottleneckFields(a.Bottleneck, a.Loads), planFields(&a.Current, "CURRENT", "current_"), planFields(a.Target, "TARGET", "target_"),
 			[]field{{"COST", "cost_change", costChange(&a)}, {"", "summary", text(a.Summary)}},
 		)
@@ -83,6 +83,14 @@ func describeAdvice(all []sizing.Advice) sheet {
 		}
 	}
 	return s
+}
+
+// adviceStatus keeps a table from suggesting that anything is being changed.
+func adviceStatus(s sizing.Status) cell {
+	if s == sizing.Rescaling {
+		return text(string(s)).shownAs("should rescale")
+	}
+	return text(string(s))
 }
 
 // bottleneckFields show the loads in the bottleneck alone in a table, and all of them in CSV.

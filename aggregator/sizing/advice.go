@@ -112,7 +112,14 @@ func Advise(p *Pool, s State) (Advice, error) {
 }
 
 func (m *model) describe(a *Advice) {
-	a.Bottleneck, a.Assumptions = bottleneck(m.peak, m.pressure, m.Policy), m.assumptions()
+	pressure := m.pressure
+	for d, p := range pressure {
+		// Replicas share only their compute, so nothing else decides their number until it is short.
+		if m.Kind == Stateless && p <= 1 && !slices.Contains(computeDimensions[:], load.Dimension(d)) {
+			pressure[d] = 0
+		}
+	}
+	a.Bottleneck, a.Assumptions = bottleneck(m.peak, pressure, m.Policy), m.assumptions()
 	for d := range load.Dimensions {
 		if !m.lacks(d) {
 			a.Ideal.Set(d, rounded(m.ideal[d]))

@@ -13,8 +13,9 @@ import (
 // Schedule is what a scheduler has given out in a pool, and what waits for room there.
 type Schedule struct {
 	Hosts            []Host
-	Running, Waiting []Vector // Each job's total.
-	Blocked          int      // Jobs that wait for something other than nodes.
+	Running, Waiting []Vector       // Each job's total.
+	Blocked          int            // Jobs that wait for something other than nodes.
+	OverLimit        map[string]int // Those of them that a queue's limit would stop, by queue.
 }
 
 // Host is a node that can take jobs.
@@ -27,8 +28,9 @@ type Backlog struct {
 	StrandedBy   resource.Name   `json:"stranded_by,omitempty"` // What ran out beside most of them.
 	WaitingJobs  int             `json:"waiting_jobs"`
 	Waiting      resource.Vector `json:"waiting"`
-	NodesToClear int             `json:"nodes_to_clear"` // More nodes, on which all of them would start at once.
-	BlockedJobs  int             `json:"blocked_jobs"`   // Besides those: they wait on a limit, a hold or a dependency.
+	NodesToClear int             `json:"nodes_to_clear"`       // More nodes, on which all of them would start at once.
+	BlockedJobs  int             `json:"blocked_jobs"`         // Besides those: they wait on a limit, a hold or a dependency.
+	OverLimit    map[string]int  `json:"over_limit,omitempty"` // Those of them that a queue's limit would stop, by queue.
 }
 
 // scheduled are the dimensions in which schedulers give out nodes.
@@ -72,7 +74,7 @@ func (s Schedule) backlog() (b *Backlog, first *resource.Name) {
 			largest = h.Capacity
 		}
 	}
-	b = &Backlog{BlockedJobs: s.Blocked}
+	b = &Backlog{BlockedJobs: s.Blocked, OverLimit: s.OverLimit}
 	parts := map[Vector]int{}
 	for _, job := range s.Waiting {
 		if part, count := split(job, largest); count > 0 {

@@ -1,8 +1,11 @@
 package sizing
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,9 +34,23 @@ func summary(a *Advice, p *Pool) string {
 	}
 	text := strings.ToUpper(finding[:1]) + finding[1:] + ": " + action(a, p) + "."
 	if a.Backlog != nil && a.Backlog.BlockedJobs > 0 {
-		text += fmt.Sprintf(" More nodes would not help the %s waiting on a limit, a hold or a dependency.", counted(a.Backlog.BlockedJobs, "job"))
+		text += " " + blockage(a.Backlog)
 	}
 	return text
+}
+
+func blockage(b *Backlog) string {
+	const mostNamed = 3
+	var causes []string
+	others := b.BlockedJobs
+	queues := slices.SortedFunc(maps.Keys(b.OverLimit), func(x, y string) int { return cmp.Or(b.OverLimit[y]-b.OverLimit[x], cmp.Compare(x, y)) })
+	for _, queue := range queues[:min(len(queues), mostNamed)] {
+		causes, others = append(causes, fmt.Sprintf("%d would pass the limit of %s", b.OverLimit[queue], queue)), others-b.OverLimit[queue]
+	}
+	if others > 0 {
+		causes = append(causes, fmt.Sprintf("%d would wait on a limit, a hold or a dependency", others))
+	}
+	return fmt.Sprintf("More nodes would not help %s: %s.", counted(b.BlockedJobs, "waiting job"), strings.Join(causes, ", and "))
 }
 
 // loadFinding speaks of a bottleneck only if it is short.
@@ -50,7 +67,7 @@ func loadFinding(a *Advice) string {
 	case peak > ideal:
 		return fmt.Sprintf("%s is the bottleneck, with a peak of %.0f%% against an ideal %.0f%%", name, 100*peak, 100*ideal)
 	default:
-		return fmt.Sprintf("nothing is short, and %s comes closest, with a peak of %.0f%% against an ideal %.0f%%", name, 100*peak, 100*ideal)
+		return fmt.Sprintf("nothing is short, and %s has a peak of %.0f%% against an ideal %.0f%%", name, 100*peak, 100*ideal)
 	}
 }
 
