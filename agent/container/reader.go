@@ -62,7 +62,6 @@ type Reader struct {
 	users               *account.Users
 	authorities         map[place]*authority
 	coroner             coroner
-	failures            int64
 }
 
 // NewReader returns a Reader of the machine under root, normally "/".
@@ -109,10 +108,6 @@ func (r *Reader) Describe(ctx context.Context, items []snapshot.Item) ([]snapsho
 	if !described {
 		return items, nil
 	}
-	if collector.State != snapshot.OK {
-		r.failures++
-	}
-	collector.Set(snapshot.CollectorFailures, r.failures)
 	return append(items, collector), assigned
 }
 

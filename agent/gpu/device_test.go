@@ -17,7 +17,6 @@ func TestCompleteDriver(t *testing.T) {
 
 	assert.Len(t, got, 5, "the collector, and two GPUs with a process each")
 	assert.Equal(t, snapshot.Facts{Model: "580.0"}, got.collector().Facts)
-	assert.Equal(t, values{snapshot.CollectorFailures: 0}, valuesOf(got.collector()))
 	assert.Equal(t, snapshot.Facts{Model: "Stand-in GPU", Device: "00000000:18:00.0"}, got.gpu(gpu1).Facts)
 	assert.Equal(t, values{
 		snapshot.GPUIndex:                1,
@@ -44,7 +43,6 @@ func TestOldDriverGivesWhatItHas(t *testing.T) {
 
 	assert.Equal(t, snapshot.OldDriver, got.collector().State)
 	assert.Contains(t, got.collector().Detail, "nvmlDeviceGetProcessUtilization")
-	assert.Zero(t, valueOf(got.collector(), snapshot.CollectorFailures))
 	assert.Equal(t, values{
 		snapshot.GPUIndex:            0,
 		snapshot.GPUBusy:             40 * percent,

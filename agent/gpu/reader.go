@@ -39,7 +39,6 @@ type Reader struct {
 	mu        sync.Mutex
 	inventory inventory
 	logged    health
-	failures  int64
 	round     int
 
 	child        *subprocess  // The newest, whether or not it still runs.
@@ -76,8 +75,6 @@ func (r *Reader) Read(ctx context.Context) []snapshot.Item {
 	overall := result.health()
 	if overall.ok() {
 		overall = r.driver.Health
-	} else if overall.State != snapshot.NoDriver && overall.State != snapshot.Released {
-		r.failures++
 	}
 	r.logChange(overall)
 
@@ -85,7 +82,6 @@ func (r *Reader) Read(ctx context.Context) []snapshot.Item {
 		Key:   frame.Key{Kind: snapshot.Collector, ID: snapshot.GPUCollector},
 		Facts: snapshot.Facts{State: overall.State, Detail: overall.Detail, Model: r.driver.Version},
 	}
-	collector.Set(snapshot.CollectorFailures, r.failures)
 	return append(r.inventory.items(result), collector)
 }
 

@@ -38,7 +38,6 @@ func TestNoLibraryIsQuietUntilOneIsInstalled(t *testing.T) {
 	}
 	assert.Len(t, got, 1)
 	assert.Equal(t, snapshot.NoDriver, got.collector().State)
-	assert.Zero(t, valueOf(got.collector(), snapshot.CollectorFailures))
 	assert.Empty(t, r.log.String())
 	waitFor(t, func() bool { return !running(r.children()[0]) })
 
@@ -109,7 +108,6 @@ func TestSlowStartIsWaitedFor(t *testing.T) {
 	r.become(nvmltest.Complete)
 	got := r.read()
 	assert.True(t, healthy(got))
-	assert.EqualValues(t, 3, valueOf(got.collector(), snapshot.CollectorFailures))
 	assert.Len(t, r.children(), 1)
 }
 

@@ -35,7 +35,6 @@ type Reader struct {
 	call        guard.Call[outcome[frame.Readings]]
 	filesystems *filesystems
 	directories []*directory
-	failures    int64
 }
 
 // outcome is what a guarded call returns. The value may be partly filled in
@@ -71,10 +70,6 @@ func (r *Reader) Read(ctx context.Context) []snapshot.Item {
 		Key:   frame.Key{Kind: snapshot.Collector, ID: snapshot.HostCollector},
 		Facts: factsOf(errors.Join(countersErr, mountsErr)),
 	}
-	if collector.State != snapshot.OK {
-		r.failures++
-	}
-	collector.Set(snapshot.CollectorFailures, r.failures)
 
 	items := make([]snapshot.Item, 0, len(filesystems)+2)
 	items = append(items, snapshot.Item{Key: frame.Key{Kind: snapshot.Host}, Readings: readings})

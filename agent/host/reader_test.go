@@ -85,7 +85,6 @@ func TestEmptyRootIsUnknownNotThisMachine(t *testing.T) {
 	assert.Empty(t, filesystems)
 	assert.Equal(t, snapshot.Failed, collector.State)
 	assert.Contains(t, collector.Detail, filepath.Join(root, "proc/stat"))
-	assert.Equal(t, treetest.Values{snapshot.CollectorFailures: 2}, treetest.ValuesOf(collector))
 	_, err := BootID(root)
 	assert.ErrorIs(t, err, os.ErrNotExist)
 }

@@ -30,7 +30,6 @@ type Reader struct {
 	files      *files
 	workloads  []*workload
 	byIdentity map[identity]*workload
-	failures   int64
 }
 
 // NewReader returns a Reader of the machine whose proc/ and sys/ are under
@@ -60,7 +59,7 @@ func (r *Reader) Read() []snapshot.Item {
 			items = append(items, snapshot.Item{Key: w.key, Facts: snapshot.Facts{User: r.ownerOf(w)}, Readings: w.measure(r.files)})
 		}
 	}
-	return append(items, r.collector(err))
+	return append(items, collector(err))
 }
 
 // discover updates the list of workloads, which an error may leave incomplete.
@@ -76,14 +75,12 @@ func (r *Reader) discover() error {
 	return err
 }
 
-func (r *Reader) collector(err error) snapshot.Item {
+func collector(err error) snapshot.Item {
 	item := snapshot.Item{Key: frame.Key{Kind: snapshot.Collector, ID: snapshot.WorkloadCollector}}
 	if err != nil {
-		r.failures++
 		item.State = snapshot.Failed
 		item.Detail = fmt.Sprintf("list cgroups: %v; the agent needs to read the host's /sys/fs/cgroup", err)
 	}
-	item.Set(snapshot.CollectorFailures, r.failures)
 	return item
 }
 

@@ -94,7 +94,7 @@ func TestIncompleteListIsNotOK(t *testing.T) {
 
 	m.write("docker/<id>", using(1, 1))
 	assert.Len(t, m.ids(), 1)
-	assert.Equal(t, treetest.Values{snapshot.CollectorFailures: 2}, treetest.ValuesOf(collector()))
+	assert.Equal(t, snapshot.OK, collector().State)
 
 	if os.Geteuid() != 0 { // Nothing is closed to root.
 		require.NoError(t, os.Mkdir(m.dir("private"), 0))

@@ -113,9 +113,7 @@ func (n *Node) Next(at time.Time) *snapshot.Snapshot {
 
 var collectors = func() (items []snapshot.Item) {
 	for _, id := range []string{snapshot.GPUCollector, snapshot.HostCollector, snapshot.WorkloadCollector} {
-		item := snapshot.Item{Key: frame.Key{Kind: snapshot.Collector, ID: id}}
-		item.Set(snapshot.CollectorFailures, 0)
-		items = append(items, item)
+		items = append(items, snapshot.Item{Key: frame.Key{Kind: snapshot.Collector, ID: id}})
 	}
 	return items
 }()

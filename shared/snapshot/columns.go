@@ -15,7 +15,7 @@ const (
 	GPUProcess                    // See GPUProcessID.
 	Workload                      // See WorkloadID.
 	GPUShare                      // See GPUShareID. What one workload has of one GPU.
-	Collector                     // One of the Collector names. How that reading went.
+	Collector                     // One of the Collector names. How that reading went, in facts alone.
 	Directory                     // See DirectoryID. It has a Filesystem's columns, and a State other than OK if it is bad.
 	Service                       // No id. What the service on the node says of itself.
 )
@@ -124,11 +124,6 @@ const (
 	WorkloadGPUBusy        // The sum of its GPUShare parts, so Whole is one device.
 	WorkloadGPUMemoryBytes // Likewise.
 	WorkloadGPUHeld        // Likewise.
-)
-
-// Columns of a Collector.
-const (
-	CollectorFailures frame.Column = iota // A counter of readings that failed or timed out.
 )
 
 // Columns of the Service.
