@@ -2,6 +2,9 @@ package e2e
 
 import (
 	"encoding/csv"
+	"errors"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,6 +17,7 @@ import (
 	"github.com/fleetload/fleetload/aggregator/api"
 	"github.com/fleetload/fleetload/e2e/harness"
 	"github.com/fleetload/fleetload/e2e/sim"
+	"github.com/fleetload/fleetload/shared/record"
 	"github.com/fleetload/fleetload/shared/resource"
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
@@ -111,6 +115,43 @@ func TestReportsNameWhatIsInNoTeamAndMembersThatMatchNothing(t *testing.T) {
 	}
 }
 
+func TestASiteWithOnlyRecordsIsToldWhatItsFiguresLeaveOut(t *testing.T) {
+	t.Parallel()
+	a := harness.Serve(t, "--config", writeTemp(t, "fleetload.yaml", "prices: [{resource: gpu, per_hour: 1}]"))
+	start, all := time.Date(2026, 3, 31, 12, 0, 0, 0, time.UTC), resource.Vector{resource.CPU: resource.Milli, resource.GPU: resource.Milli}
+	harness.Call(a, api.SendRecords, record.Batch{
+		Nodes: []record.Node{{Name: "n1", Capacity: all}},
+		Allocations: []record.Allocation{
+			{ID: "1", Resources: all, Started: start, Ended: start.Add(10 * time.Minute)},
+			{ID: "2", Nodes: []string{"n1"}, Resources: resource.Vector{resource.GPU: resource.Milli}, Started: time.Now().Add(-time.Minute)},
+		},
+	})
+	for command, want := range map[string]string{
+		"usage --month 2026-03 --format csv": `(?s),0\.166667,.*Some hours have no price`,
+		"idle":                               `No agent is reporting a GPU`,
+		"status":                             `1 more that no agent is reporting`,
+		"queues":                             `1 cpu, 0 gpu\n`,
+	} {
+		printed, err := a.Command(strings.Fields(command)...).CombinedOutput()
+		require.NoError(t, err)
+		assert.Regexp(t, want, string(printed), command)
+	}
+	for request, want := range map[[2]string]string{
+		{"GET", "usage?from=2026-03-31T12:00:00+01:00"}: `^200 .*"from":"2026-03-31T12:00:00\+01:00"`,
+		{"GET", "idle?by=user"}:                         `^400 .*or call idle/totals`,
+		{"POST", "usage"}:                               `^405 .*called with GET`,
+	} {
+		r, err := http.NewRequestWithContext(t.Context(), request[0], "http://"+a.Admin.HTTP+"/api/v1/"+request[1], nil)
+		require.NoError(t, err)
+		r.Header.Set("Authorization", "Bearer "+a.Admin.Secret)
+		response, err := http.DefaultClient.Do(r)
+		require.NoError(t, err)
+		body, err := io.ReadAll(response.Body)
+		require.NoError(t, errors.Join(err, response.Body.Close()))
+		assert.Regexp(t, want, response.Status+string(body))
+	}
+}
+
 func TestMistakesNameTheCauseAndTheRemedy(t *testing.T) {
 	t.Parallel()
 	a := harness.Serve(t)
@@ -122,6 +163,8 @@ func TestMistakesNameTheCauseAndTheRemedy(t *testing.T) {
 		"nodes --since 1h --from 2026-01-01":       "not both",
 		"nodes --from 01/02/2026":                  "write dates as 2026-02-01",
 		"jobs --from 2026-02-01 --to 2026-01-01":   "must start before it ends",
+		"usage --month March":                      "write a month as 2026-03",
+		"usage --month last --to 2026-01-01":       "not both",
 		"history absent":                           "`fleetload nodes",
 		"history --step raw":                       "name a node",
 		"history sim-00000 --filesystem /scrach":   `it has ["/" "/scratch"]`,

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"net/http"
 	"net/netip"
+	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -69,7 +71,24 @@ func methodOf(changes bool) string {
 	return http.MethodGet
 }
 
+// A plus that was typed into a URL arrives as a space.
+var lostPlus = regexp.MustCompile(`^(\S+T[\d:.]+) (\d\d:?\d\d)$`)
+
+func queryOf(r *http.Request) url.Values {
+	query := r.URL.Query()
+	for _, times := range [][]string{query["from"], query["to"]} {
+		for i := range times {
+			times[i] = lostPlus.ReplaceAllString(times[i], "$1+$2")
+		}
+	}
+	return query
+}
+
 func (h *handler) mount(e endpoint) {
+	h.guard(pathPrefix+e.name, e.role, func(w http.ResponseWriter, r *http.Request) error {
+		w.Header().Set("Allow", methodOf(e.changes))
+		return &Error{http.StatusMethodNotAllowed, fmt.Sprintf("%s is called with %s, not %s", e.name, methodOf(e.changes), r.Method)}
+	})
 	h.guard(methodOf(e.changes)+" "+pathPrefix+e.name, e.role, func(w http.ResponseWriter, r *http.Request) error {
 		wantsCSV := r.Header.Get("Accept") == typeCSV
 		if wantsCSV && h.csv[e.name] == nil {
@@ -79,7 +98,7 @@ func (h *handler) mount(e endpoint) {
 			if e.changes {
 				return e.decodeJSON(r.Body, in)
 			}
-			return e.decodeQuery(r.URL.Query(), in)
+			return e.decodeQuery(queryOf(r), in)
 		})
 		if err != nil {
 			return err

@@ -44,7 +44,7 @@ func (e endpoint) decodeQuery(query url.Values, in any) error {
 		case len(keys) == 0:
 			return fmt.Errorf("there is no key %.40q: it takes no input", key)
 		case t == nil:
-			return fmt.Errorf("there is no key %.40q: choose from %s", key, strings.Join(slices.Sorted(maps.Keys(keys)), ", "))
+			return fmt.Errorf("there is no key %.40q: choose from %s%s", key, strings.Join(slices.Sorted(maps.Keys(keys)), ", "), e.orRelative(key))
 		case len(values) > 1 && t.Kind() != reflect.Slice:
 			return fmt.Errorf("%s takes one value, and was given %d", key, len(values))
 		case queryDecoder.Decode(in, url.Values{key: values}) != nil:
@@ -52,6 +52,16 @@ func (e endpoint) decodeQuery(query url.Values, in any) error {
 		}
 	}
 	return nil
+}
+
+// orRelative points to an operation beneath this one that has a key, if there is one.
+func (e endpoint) orRelative(key string) string {
+	for _, other := range endpoints() {
+		if strings.HasPrefix(other.name, e.name+"/") && keysOf(other.in)[key] != nil {
+			return ", or call " + other.name
+		}
+	}
+	return ""
 }
 
 // nounOf names a type that not every text is a value of.

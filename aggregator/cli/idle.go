@@ -2,6 +2,7 @@ package cli
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,13 +26,22 @@ func idleCommand() *cobra.Command {
 	addReportPeriod(cmd, &in.Period)
 	return watchable(runs(cmd, func(cmd *cobra.Command) error {
 		if len(in.By) > 0 {
-			return ask(cmd, api.SumIdle, in, func(rows []api.IdleTotal) sheet { return idleTotalsSheet(in, rows) })
+			return ask(cmd, api.SumIdle, in, func(rows []api.IdleTotal) sheet { return idleTotalsSheet(in, rows).orWhyNoneIdle(cmd) })
 		}
-		return ask(cmd, api.ListIdle, in.IdleInput, idleSheet)
+		return ask(cmd, api.ListIdle, in.IdleInput, func(rows []api.IdleStretch) sheet { return idleSheet(rows).orWhyNoneIdle(cmd) })
 	}))
 }
 
-const noneIdle = "No agent saw a held GPU idle for that long. `fleetload usage fleet` shows how much of the period was observed."
+// orWhyNoneIdle tells a fleet that wastes nothing from one that nobody watches.
+func (s sheet) orWhyNoneIdle(cmd *cobra.Command) sheet {
+	if s.rows > 0 {
+		return s
+	}
+	if status, err := call(cmd, api.GetStatus, api.None{}); err == nil && status.GPUs == 0 {
+		return s.orNote("No agent is reporting a GPU, and only an agent can see one idle. `fleetload-agent join` adds a node.")
+	}
+	return s.orNote("No agent saw a held GPU idle for that long. `fleetload usage fleet` shows how much of the period was observed.")
+}
 
 func idleTotalsSheet(in api.IdleTotalsInput, rows []api.IdleTotal) sheet {
 	by, _ := in.Grouped() // The aggregator has accepted it.
@@ -42,18 +52,18 @@ func idleTotalsSheet(in api.IdleTotalsInput, rows []api.IdleTotal) sheet {
 			{"GPUS", "gpus", plain(row.GPUs)},
 			{"JOBS", "jobs", plain(row.Jobs)},
 		})
-	}), rows, func(row api.IdleTotal) api.Dates { return row.Dates }).orNote(noneIdle)
+	}), rows, func(row api.IdleTotal) api.Dates { return row.Dates })
 }
 
 func idleSheet(rows []api.IdleStretch) sheet {
 	s := covering(list(rows, idleFields), rows, func(row api.IdleStretch) api.Dates { return row.Dates })
 	if slices.ContainsFunc(rows, func(row api.IdleStretch) bool { return row.Inferred }) {
-		s.notes = append(s.notes, "? The job has one of the node's GPUs, and this is the one that was left.")
+		s.notes = append(s.notes, "A GPU that is marked ? was inferred: the job has one of the node's GPUs, and this is the one that was left.")
 	}
 	if len(rows) > 1 {
 		s.notes = append(s.notes, "To add these up, give --by user, team or queue.")
 	}
-	return s.orNote(noneIdle)
+	return s
 }
 
 func idleFields(row api.IdleStretch) []field {
@@ -73,6 +83,7 @@ func idleFields(row api.IdleStretch) []field {
 		{"JOB", "job", holderJob(row.Holder)},
 		{"NODE", "node", text(row.Node)},
 		{"GPU", "gpu", gpu},
+		{"", "inferred", text(strconv.FormatBool(row.Inferred))},
 		{"", "uuid", text(row.UUID)},
 		{"START", "start", inZone(row.Start)},
 		{"END", "end", end},

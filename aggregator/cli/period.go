@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -19,19 +20,24 @@ func addPeriod(cmd *cobra.Command, p *api.Period) {
 	flags.StringVar(&p.Since, "since", "", "the period of this `DURATION` up to now, such as 24h or 7d")
 	flags.Var(periodFlag{typed, &typed.From}, "from", "the `TIME` at which the period starts: RFC 3339, or a date")
 	flags.Var(periodFlag{typed, &typed.To}, "to", "the `TIME` at which the period ends, which is excluded")
+	flags.Var(periodFlag{typed, &typed.month}, "month", "the period of this calendar `MONTH`, such as 2026-03, or last")
 	flags.Var(periodFlag{typed, &typed.Timezone}, "timezone", "the `ZONE` of dates and days, such as Europe/Oslo (default: this machine's)")
+	cmd.MarkFlagsMutuallyExclusive("month", "since")
 }
 
 // typedPeriod is a period as it was typed. Its flags may come in any order.
 type typedPeriod struct {
 	api.Period
-	into *api.Period
+	month string
+	into  *api.Period
 }
 
 // resolve gives each time its offset, since the aggregator does not know the user's own zone.
 func (p *typedPeriod) resolve() error {
 	zone, err := zoneOf(p.Timezone)
-	p.into.Timezone = p.Timezone
+	if p.into.Timezone = p.Timezone; err == nil && p.month != "" {
+		return p.resolveMonth(time.Now().In(zone))
+	}
 	for into, text := range map[*string]string{&p.into.From: p.From, &p.into.To: p.To} {
 		if err == nil && text != "" {
 			var t time.Time
@@ -40,6 +46,22 @@ func (p *typedPeriod) resolve() error {
 		}
 	}
 	return err
+}
+
+func (p *typedPeriod) resolveMonth(now time.Time) error {
+	if p.From+p.To != "" {
+		return errors.New("give --month, or --from and --to, and not both")
+	}
+	month, err := time.Parse("2006-1", p.month)
+	if strings.EqualFold(p.month, "last") {
+		month = time.Date(now.Year(), now.Month()-1, 1, 0, 0, 0, 0, time.UTC)
+	} else if err != nil {
+		return errors.New("write a month as 2026-03, or last")
+	}
+	from, errFrom := api.ParseTime(month.Format(time.DateOnly), now.Location())
+	to, errTo := api.ParseTime(month.AddDate(0, 1, 0).Format(time.DateOnly), now.Location())
+	p.into.From, p.into.To = from.Format(time.RFC3339), to.Format(time.RFC3339)
+	return errors.Join(errFrom, errTo)
 }
 
 // zoneOf returns the zone with a name, or with none the local one.

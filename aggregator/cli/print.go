@@ -60,12 +60,7 @@ func callsWithUnmatched[In, Out any](cmd *cobra.Command, op api.Operation[In, Ou
 		if err := ask(cmd, op, *in, describe); err != nil {
 			return err
 		}
-		client, err := connect(cmd)
-		if err != nil {
-			return err
-		}
-		defer client.Close()
-		notes, err := api.ListUnmatched.Call(cmd.Context(), client, api.None{})
+		notes, err := call(cmd, api.ListUnmatched, api.None{})
 		writeNotes(cmd.ErrOrStderr(), notes)
 		return err
 	}))
@@ -84,23 +79,32 @@ func prints[Out any](cmd *cobra.Command, result func(*cobra.Command) (Out, error
 
 // ask calls an operation and prints its result. JSON is the aggregator's own, and is never decoded.
 func ask[In, Out any](cmd *cobra.Command, op api.Operation[In, Out], in In, describe func(Out) sheet) error {
+	if formatOf(cmd) != asJSON {
+		out, err := call(cmd, op, in)
+		if err != nil {
+			return err
+		}
+		return show(cmd, out, describe)
+	}
 	client, err := connect(cmd)
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	if formatOf(cmd) == asJSON {
-		data, err := op.CallJSON(cmd.Context(), client, in)
-		if err != nil {
-			return err
-		}
-		return writeIndented(cmd.OutOrStdout(), data)
-	}
-	out, err := op.Call(cmd.Context(), client, in)
+	data, err := op.CallJSON(cmd.Context(), client, in)
 	if err != nil {
 		return err
 	}
-	return show(cmd, out, describe)
+	return writeIndented(cmd.OutOrStdout(), data)
+}
+
+func call[In, Out any](cmd *cobra.Command, op api.Operation[In, Out], in In) (out Out, err error) {
+	client, err := connect(cmd)
+	if err != nil {
+		return out, err
+	}
+	defer client.Close()
+	return op.Call(cmd.Context(), client, in)
 }
 
 // show prints a result. Tables and CSV come from its sheet.
@@ -113,7 +117,9 @@ func show[Out any](cmd *cobra.Command, out Out, describe func(Out) sheet) error 
 		}
 		return writeIndented(w, data)
 	case asCSV:
-		return describe(out).writeCSV(w)
+		s := describe(out)
+		defer writeNotes(cmd.ErrOrStderr(), s.notes)
+		return s.writeCSV(w)
 	default:
 		return describe(out).writeTable(w, screenOf(w), cmd.ErrOrStderr())
 	}

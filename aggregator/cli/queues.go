@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -38,12 +39,24 @@ func queuesCommand() *cobra.Command {
 				vectorFields(q.Allocated, "ALLOCATED", "allocated", custom...),
 				vectorFields(q.Pending, "PENDING", "pending", custom...),
 				vectorFields(q.Reserved, titleIf(len(queues) > 0 && queues[0].Containers.Reserved > 0, "RESERVED"), "reserved", custom...),
-				vectorFields(q.Available, "AVAILABLE", "available", custom...),
+				vectorFields(q.Available, "", "available", custom...),
+				[]field{{"AVAILABLE", "", room(q.Available, custom)}},
 				vectorFields(q.Limit, "", "limit", custom...),
 				preemptedFields(q.PreemptedSeconds, custom),
 			)
 		})
 	})
+}
+
+// room shows what jobs ask for, since that none of it is left is what matters most.
+func room(available resource.Vector, custom []resource.Name) cell {
+	var parts []string
+	for _, name := range append([]resource.Name{resource.CPU, resource.Memory, resource.GPU}, custom...) {
+		if left := amount(available, name); left != unknown {
+			parts = append(parts, left.shown+" "+string(name))
+		}
+	}
+	return text(strings.Join(parts, ", "))
 }
 
 func preemptedFields(seconds api.Seconds, custom []resource.Name) (fields []field) {

@@ -18,7 +18,7 @@ type sheet struct {
 	alone   string            // If set, it is printed in place of a table.
 	heading string            // Shown above a table.
 	trends  []trend           // Drawn beneath a table.
-	notes   []string          // Shown beneath a table.
+	notes   []string          // For standard error, after a table or CSV.
 }
 
 // field is one cell with its column's names. Either name may be empty, to

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleetload/fleetload/aggregator/api"
 	"github.com/fleetload/fleetload/aggregator/load"
+	"github.com/fleetload/fleetload/shared/resource"
 )
 
 const noNodes = "No node has reported yet. Make a token with `fleetload token create --role agent`, and give it to `fleetload-agent join`."
@@ -28,6 +29,10 @@ func statusSheet(s api.Status) sheet {
 	if !s.Accepting {
 		state = "no: " + s.Reason
 	}
+	gpus := fmt.Sprintf("%d, of which %d busy, %d held idle and %d free", s.GPUs, s.GPUsBusy, s.GPUsHeldIdle, s.GPUsFree)
+	if unseen := int(s.Capacity[resource.GPU]/resource.Milli) - s.GPUs; unseen > 0 {
+		gpus += fmt.Sprintf("; a scheduler has %d more that no agent is reporting", unseen)
+	}
 	var loads []string
 	for d := range load.Dimensions {
 		loads = append(loads, ratio(s.Load, d).shown+" "+string(d.Resource()))
@@ -36,7 +41,7 @@ func statusSheet(s api.Status) sheet {
 		[]field{
 			{"Nodes", "nodes", plain(s.Nodes).shownAs(nodes)},
 			{"", "nodes_silent", plain(s.NodesSilent)},
-			{"GPUs", "gpus", plain(s.GPUs).shownAs(fmt.Sprintf("%d, of which %d busy, %d held idle and %d free", s.GPUs, s.GPUsBusy, s.GPUsHeldIdle, s.GPUsFree))},
+			{"GPUs", "gpus", plain(s.GPUs).shownAs(gpus)},
 			{"", "gpus_busy", plain(s.GPUsBusy)},
 			{"", "gpus_held_idle", plain(s.GPUsHeldIdle)},
 			{"", "gpus_free", plain(s.GPUsFree)},

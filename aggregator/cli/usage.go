@@ -18,7 +18,7 @@ func usageCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "usage",
 		Short: "Report allocated, used and idle hours, and their cost, by default for all time",
-		Example: "  fleetload usage --by team --from 2026-03-01 --to 2026-04-01 --format csv\n" +
+		Example: "  fleetload usage --by team --month 2026-03 --format csv\n" +
 			"  fleetload usage --by queue,user --since 30d --step week",
 	}
 	addBy(cmd, &in.By, "queue")
@@ -38,8 +38,11 @@ func hours(name resource.Name, seconds api.Decimal) cell {
 	if name.InBytes() {
 		h /= 1 << 30
 	}
-	return inUnit(h, 1, 2, "")
+	return inUnit(sixPlaces(h), 1, 2, "")
 }
+
+// sixPlaces rounds a quotient, whose further digits would only clutter a spreadsheet.
+func sixPlaces(f float64) float64 { return math.Round(f*1e6) / 1e6 }
 
 func hoursKey(prefix string, name resource.Name) string {
 	if name.InBytes() {
@@ -82,6 +85,9 @@ func usageSheet(in api.UsageInput, rows []api.Usage) sheet {
 	if c.unsure {
 		s.notes = append(s.notes, "Provisional hours are since the last word of a quiet source. They are not in the other columns.")
 	}
+	if c.unpriced {
+		s.notes = append(s.notes, "Some hours have no price, and are not in the cost.")
+	}
 	if c.by[0] && slices.ContainsFunc(rows, func(u api.Usage) bool { return *u.Team == "" }) {
 		s.notes = append(s.notes, "Some hours are in no team: --by team,queue,user shows whose they are.")
 	}
@@ -107,7 +113,7 @@ func groupFields(g api.Group, by api.Grouping) (fields []field) {
 func (c usageColumns) fields(u api.Usage) []field {
 	fields := append(groupFields(u.Group, c.by), dateFields(u.Dates, c.stepped)...)
 	fields = append(fields, field{titleIf(c.cost, "COST"), "cost", maybe(u.Cost, func(cost float64) cell {
-		return inUnit(math.Round(cost*1e6)/1e6, 1, 2, "")
+		return inUnit(sixPlaces(cost), 1, 2, "")
 	})})
 	titles := map[resource.Name]string{resource.CPU: "CORE-HOURS", resource.Memory: "GIB-HOURS", resource.GPU: "GPU-HOURS"}
 	for _, name := range c.resources {
@@ -116,7 +122,7 @@ func (c usageColumns) fields(u api.Usage) []field {
 		fields = append(fields,
 			field{cmp.Or(titles[name], titleIf(!name.InBytes(), strings.ToUpper(string(name))+"-HOURS")), hoursKey("allocated", name), zeroOr(u.Allocated)},
 			field{titleIf(main, "USED"), hoursKey("used", name), hours(name, u.Used[name])},
-			field{titleIf(name == resource.GPU, "IDLE"), hoursKey("unused", name), hours(name, u.Unused[name])},
+			field{titleIf(name == resource.GPU, "UNUSED"), hoursKey("unused", name), hours(name, u.Unused[name])},
 			field{"", hoursKey("observed", name), zeroOr(u.Observed)},
 			field{"", hoursKey("suspended", name), zeroOr(u.Suspended)},
 			field{"", hoursKey("provisional", name), zeroOr(u.Provisional)},
@@ -126,8 +132,8 @@ func (c usageColumns) fields(u api.Usage) []field {
 	return append(fields,
 		field{"RUNS", "runs_started", plain(u.Started)},
 		field{"MEAN WAIT", "mean_wait_seconds", maybe(u.MeanWait, length)},
-		field{"", "waiting_hours", plain(u.WaitingSeconds / 3600)},
-		field{titleIf(c.power, "GPU KWH"), "gpu_energy_kwh", maybe(u.EnergyJoules, func(joules float64) cell { return plain(joules / 3.6e6) })},
+		field{"", "waiting_hours", plain(sixPlaces(u.WaitingSeconds / 3600))},
+		field{titleIf(c.power, "GPU KWH"), "gpu_energy_kwh", maybe(u.EnergyJoules, func(joules float64) cell { return plain(sixPlaces(joules / 3.6e6)) })},
 		field{titleIf(c.unpriced, "UNPRICED HOURS"), "", hoursList(u.Unpriced)},
 		field{titleIf(c.unsure, "PROVISIONAL HOURS"), "", hoursList(u.Provisional)},
 	)

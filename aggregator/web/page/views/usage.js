@@ -148,7 +148,7 @@ function usageTable(all, by, resource) {
       {},
       legend([
         { name: "Used", tone: "busy" },
-        { name: "Not used", tone: "held-idle" },
+        { name: "Unused", tone: "held-idle" },
         { name: "Not measured", tone: "quiet" },
       ]),
       h("p", {}, h("b", {}, hours(resource, sum(all.map(allocated)))), ` allocated in all${cost}.`),
