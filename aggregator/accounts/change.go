@@ -143,7 +143,7 @@ func (t *txn) commitIfFull() error {
 	switch size := t.batch.Size() + t.weight; {
 	case size < 1<<20:
 		return nil
-	case size > 5<<20:
+	case size > 4<<20:
 		return fmt.Errorf("%w: the history of one allocation may take about 4 MiB, or 100,000 nodes over all its records; give its parts ids of their own", ErrLimit)
 	default:
 		return t.commit()
@@ -191,6 +191,10 @@ func (t *txn) stagePostings() map[shelf]tail {
 		if !ok {
 			last = t.tails[where]
 			last.data = slices.Clip(last.data)
+		}
+		if len(last.data) >= fullBlock {
+			t.batch.Set(where.key(last.number), last.data)
+			last = tail{last.number + 1, make([]byte, 0, 4<<10)}
 		}
 		last.data = t.postings[i].appendTo(last.data, where, &scratch)
 		tails[where] = last

@@ -54,7 +54,11 @@ type tail struct {
 	data   []byte
 }
 
-const fullTail = 1 << 10
+const (
+	fullTail = 1 << 10
+	// Four fit in one of Badger's blocks. To write a value that outgrows those, it takes three times the memory.
+	fullBlock = 3900
+)
 
 // shelves are consecutive ones of a level.
 type shelves struct {
