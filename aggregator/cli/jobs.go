@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -46,7 +47,14 @@ func jobName(j api.Job) cell {
 	if j.Unclaimed {
 		return text(j.Job).shownAs(shortWorkload(snapshot.WorkloadID(j.Kind, j.Job)))
 	}
-	return text(j.Job)
+	return text(j.Job).shownAs(cmp.Or(j.Task, j.Job))
+}
+
+func withReason(state, reason string) string {
+	if reason == "" {
+		return state
+	}
+	return state + ": " + strings.ReplaceAll(reason, "_", " ")
 }
 
 func jobFields(j api.Job, custom []resource.Name) []field {
@@ -58,6 +66,7 @@ func jobFields(j api.Job, custom []resource.Name) []field {
 	return slices.Concat(
 		[]field{
 			{"JOB", "job", jobName(j)},
+			{"", "task", text(j.Task)},
 			{"NAME", "name", text(j.Name)},
 			{"", "kind", text(j.Kind)},
 			{"", "cluster", text(j.Cluster)},
@@ -97,10 +106,7 @@ func jobDetails(j api.Job) []field {
 		}
 		return cell{shown: shown}
 	}
-	state, limit := j.State, unknown
-	if j.Reason != "" {
-		state += ": " + strings.ReplaceAll(j.Reason, "_", " ")
-	}
+	limit := unknown
 	if j.TimeLimit > 0 {
 		limit = length(time.Duration(j.TimeLimit).Seconds())
 	}
@@ -112,7 +118,7 @@ func jobDetails(j api.Job) []field {
 		{"User", "", owner(j.User)},
 		{"Partition", "", text(j.Partition)},
 		{"Pipeline", "", text(j.Pipeline)},
-		{"State", "", text(state)},
+		{"State", "", text(withReason(j.State, j.Reason))},
 		{"Nodes", "", text(strings.Join(j.Nodes, " "))},
 		{"Submitted", "", moment(j.Submitted)},
 		{"Started", "", moment(j.Started)},
@@ -128,7 +134,7 @@ func jobDetails(j api.Job) []field {
 	for i := 0; i < len(j.Runs) && len(j.Runs) > 1; i++ {
 		run := j.Runs[i]
 		fields = append(fields, field{"Run", "", text(fmt.Sprintf("%s %s, %s to %s, %s",
-			run.ID, run.State, moment(run.Started).shown, moment(run.Ended).shown, vectorSummary(run.Resources).shown))})
+			run.ID, withReason(string(run.State), run.Reason), moment(run.Started).shown, moment(run.Ended).shown, vectorSummary(run.Resources).shown))})
 	}
 	return slices.DeleteFunc(fields, func(f field) bool { return f.shown == unknown.shown })
 }

@@ -88,6 +88,7 @@ declare namespace api {
     used: Vector | null;
   }
   interface Job extends Holder {
+    task?: string;
     name?: string;
     unclaimed?: boolean;
     partition?: string;

@@ -78,5 +78,6 @@ export const badge = (state) => h("span", { class: `badge ${tones.get(state) ?? 
 /** @param {string} name */
 export const nodeLink = (name) => h("a", { href: href("fleet", name) }, name);
 
-/** @param {{job: string, cluster?: string}} job */
-export const jobLink = ({ job, cluster }) => h("a", { class: "id", href: href("jobs", job, { cluster }), title: job }, job);
+/** @param {{job: string, task?: string, cluster?: string}} job */
+export const jobLink = ({ job, task, cluster }) =>
+  h("a", { class: "id", href: href("jobs", job, { cluster }), title: job }, task ?? job);
