@@ -42,10 +42,12 @@ type inspection struct {
 		Devices        []struct{ PathOnHost string }
 		DeviceRequests []deviceRequest
 	}
-	Mounts []struct {
-		Type, Source string
-		RW           bool
-	}
+	Mounts []mount
+}
+
+type mount struct {
+	Type, Source string
+	RW           bool
 }
 
 // deviceRequest is what --gpus, or --device with a CDI name, becomes.
@@ -153,10 +155,11 @@ func (r deviceRequest) devices() (devices []string) {
 	return devices
 }
 
-// dropSecrets keeps only the variables and labels that a description draws on.
+// dropSecrets keeps only the variables, labels and mounts that a description draws on.
 func (i *inspection) dropSecrets() {
 	i.Config.Env = slices.DeleteFunc(i.Config.Env, func(variable string) bool { return !strings.HasPrefix(variable, devicesVariable) })
 	maps.DeleteFunc(i.Config.Labels, func(key, value string) bool {
-		return !isPlain(value) && key != composeLabel && key != devContainerLabel
+		return !isPlain(key, value) && key != composeLabel && key != devContainerLabel
 	})
+	i.Mounts = slices.DeleteFunc(i.Mounts, func(m mount) bool { return m.Type != "bind" || !m.RW })
 }

@@ -41,7 +41,7 @@ type kubelet struct {
 func newKubelet(socketPath, logs string) kubelet {
 	var protocols http.Protocols
 	protocols.SetUnencryptedHTTP2(true)
-	return kubelet{newSocket(socketPath, &protocols), logs}
+	return kubelet{newSocket(&protocols, socketPath), logs}
 }
 
 // lookUp is asked only about pods that have processes. So neither the finished

@@ -3,8 +3,8 @@ package container
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
@@ -29,15 +29,20 @@ func chooseLabels(all, ofImage map[string]string) map[string]string {
 
 	chosen, room := map[string]string{}, maxLabelBytes
 	for _, key := range keys {
-		if isPlain(all[key]) && size(key) <= room && len(chosen) < snapshot.MaxLabels {
+		if isPlain(key, all[key]) && size(key) <= room && len(chosen) < snapshot.MaxLabels {
 			chosen[key], room = all[key], room-size(key)
 		}
 	}
 	return chosen
 }
 
-// isPlain is false for what may be a command, a variable, a password's hash or a
-// URL with credentials, all of which tools keep in labels.
-func isPlain(value string) bool {
-	return len(value) <= maxValueBytes && !strings.ContainsAny(value, "=$\"`\n") && !strings.Contains(value, " -") && !strings.Contains(value, "://")
+var (
+	secretKey   = regexp.MustCompile(`(?i)secret|passw|passphrase|credential|(token|key|auth|authorization|pass|pwd)s?($|[^a-z])`)
+	secretValue = regexp.MustCompile("[=$\"`\n]| -|://|:.*@")
+)
+
+// isPlain is false for a label that is named as a secret, or that may be a command, a
+// variable, a password's hash or an address with credentials, all of which tools keep in labels.
+func isPlain(key, value string) bool {
+	return len(value) <= maxValueBytes && !secretKey.MatchString(key) && !secretValue.MatchString(value)
 }

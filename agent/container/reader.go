@@ -149,7 +149,7 @@ func (r *Reader) newAuthority(at place) *authority {
 		return &authority{lookUp: k.lookUp, name: "the kubelet", remedy: "run the agent as root, and check --kubelet-socket"}
 	}
 	if at.uid != "" { // A user's own engine is private, and its containers have an owner anyway.
-		return &authority{lookUp: engine{newSocket(filepath.Join(r.root, "run/user", at.uid, engineSockets[at.kind]), nil), r.users}.lookUp}
+		return &authority{lookUp: engine{newSocket(nil, filepath.Join(r.root, "run/user", at.uid, engineSockets[at.kind])), r.users}.lookUp}
 	}
 	a := &authority{lookUp: engine{engineSocket(r.root, at.kind), r.users}.lookUp, name: "Docker", remedy: "start it"}
 	if at.kind == snapshot.Podman {

@@ -2,11 +2,11 @@ package container
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"net"
 	"net/http"
@@ -28,11 +28,19 @@ type socket struct {
 	host      string
 }
 
-// newSocket speaks HTTP/1.1 if protocols is nil.
-func newSocket(path string, protocols *http.Protocols) socket {
+// newSocket speaks HTTP/1.1 if protocols is nil. It uses the first path that
+// can be opened, and if none can, the error is that of the first.
+func newSocket(protocols *http.Protocols, paths ...string) socket {
 	return socket{host: "localhost", transport: &http.Transport{
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", path)
+		DialContext: func(ctx context.Context, _, _ string) (_ net.Conn, first error) {
+			for _, path := range paths {
+				conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
+				if err == nil {
+					return conn, nil
+				}
+				first = cmp.Or(first, err)
+			}
+			return nil, first
 		},
 		Protocols:              protocols,
 		DisableKeepAlives:      true,
@@ -42,19 +50,10 @@ func newSocket(path string, protocols *http.Protocols) socket {
 }
 
 // engineSocket returns that of a kind of engine that runs as root. If the agent
-// may not open it, it goes by way of the relay.
+// cannot open it, it goes by way of the relay.
 func engineSocket(root, kind string) socket {
-	s, relay := newSocket(filepath.Join(root, "run", engineSockets[kind]), nil), newSocket(filepath.Join(root, "run", relaySocket), nil)
-	direct := s.transport.DialContext
-	s.host, s.transport.DialContext = kind, func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := direct(ctx, network, address)
-		if errors.Is(err, fs.ErrPermission) {
-			if relayed, err := relay.transport.DialContext(ctx, network, address); err == nil {
-				return relayed, nil
-			}
-		}
-		return conn, err
-	}
+	s := newSocket(nil, filepath.Join(root, "run", engineSockets[kind]), filepath.Join(root, "run", relaySocket))
+	s.host = kind
 	return s
 }
 

@@ -54,6 +54,7 @@ func TestPackagesFromInstallToRemoval(t *testing.T) {
 			started := n.awaitWorkloads(container)
 			n.checkServices("1.0.0~rc1")
 			n.checkDevices()
+			assert.False(t, n.Holds("systemctl is-active podman.socket"), "it was off")
 
 			settings := n.Output("grep -r . /etc/fleetload | sort")
 			from := time.Now()
@@ -69,6 +70,7 @@ func TestPackagesFromInstallToRemoval(t *testing.T) {
 			n.Output(format.remove + " fleetload fleetload-agent")
 			assert.Empty(t, n.running())
 			assert.Empty(t, n.Output("find /usr /etc/systemd -name '*fleetload*'"))
+			harness.Await(t, "the relay's sockets are gone", func() bool { return n.Output("find /run -maxdepth 1 -name 'fleetload*.sock'") == "" })
 			n.Output("test -s /var/lib/fleetload/badger/MANIFEST; test -d /var/lib/fleetload-agent/node1")
 			if format.name == "deb" {
 				n.Output("dpkg --purge fleetload fleetload-agent; test -s /var/lib/fleetload/badger/MANIFEST")
