@@ -250,9 +250,9 @@ func TestJoinLeavesANodeOnlyItsOwnName(t *testing.T) {
 	// A token made for the node closes its name to all that comes from the shared one, at once.
 	nameless := stockClient(t, shared)
 	made := createToken(t, a, "--role", "agent", "--node", "n1")
-	awaitLog(t, agent, "shared while this node has its own")
+	awaitLog(t, agent, "has a token of its own")
 	harness.Await(t, "the nameless connection is closed", nameless.IsClosed)
-	assert.Contains(t, harness.Failure(t, join()), "shared while this node has its own")
+	assert.Contains(t, harness.Failure(t, join()), "has a token of its own")
 	_, err = nats.Connect(shared.NATSURL, nats.Secure(trusting(shared)), nats.Name("N1"))
 	require.ErrorIs(t, err, nats.ErrAuthorization)
 	for node, allowed := range map[string]bool{"n1": false, "n2": true} {
@@ -263,8 +263,43 @@ func TestJoinLeavesANodeOnlyItsOwnName(t *testing.T) {
 	}
 
 	harness.Output(t, a.Command("token", "revoke", made.ID))
-	conn, err := own.Connect("n1", nats.RetryOnFailedConnect(false), nats.NoReconnect())
+	_, err = courier.Check(t.Context(), own, "n1")
+	require.ErrorIs(t, err, nats.ErrAuthorization, "the older token stays dead")
+
+	whole, err := token.Parse(shared.Token)
+	require.NoError(t, err)
+	conn, err := whole.Bind("n2").Connect("n2", nats.RetryOnFailedConnect(false), nats.NoReconnect())
 	require.NoError(t, err)
 	harness.Output(t, a.Command("token", "revoke", shared.ID))
 	harness.Await(t, "revoking the shared token cuts the node off", conn.IsClosed)
+}
+
+func TestANodeIsShutOutUntilItIsGivenAToken(t *testing.T) {
+	t.Parallel()
+	a, file := harness.Serve(t), filepath.Join(t.TempDir(), "token")
+	shared := a.Token("agent")
+	join := func(with string) {
+		harness.Output(t, harness.Command(t, "fleetload-agent", "join", with, "--token-file", file, "--name", "n1"))
+	}
+	join(shared.Encode())
+	agent := harness.Start(t, a.AgentCommand("--token-file", file, "--interval", "200ms"))
+	awaitSnapshot(a, "n1")
+
+	assert.Contains(t, harness.Failure(t, a.Command("token", "revoke", "n11")), "nor one node")
+	harness.Output(t, a.Command("token", "revoke", "N1"))
+	awaitLog(t, agent, "this node is shut out")
+	assert.NotContains(t, agent.Log(), "EOF")
+	harness.Output(t, a.Command("token", "revoke", shared.Bind("n2").Encode()))
+
+	a.Kill()
+	a.Restart()
+	assert.Regexp(t, `(?s)n1 .*shut out.*n2 .*shut out`, harness.Output(t, a.Command("token", "list")))
+	for node, allowed := range map[string]bool{"n1": false, "n2": false, "n3": true} {
+		_, err := courier.Check(t.Context(), shared.Bind(node), node)
+		assert.Equal(t, allowed, err == nil, "%s: %v", node, err)
+	}
+
+	join(createToken(t, a, "--role", "agent", "--node", "n1").Token)
+	awaitSnapshot(a, "n1")
+	assert.NotRegexp(t, `n1 .*shut out`, harness.Output(t, a.Command("token", "list")))
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"syscall"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -73,7 +75,10 @@ func explain(t token.Token, err error) error {
 	}
 	switch {
 	case errors.Is(err, nats.ErrAuthorization):
-		return fmt.Errorf("%w: the token is unknown, revoked, expired, or shared while this node has its own; make a new one with `fleetload token create --role agent`, adding --node in the last case", err)
+		return fmt.Errorf("%w: the token is unknown, revoked or expired, or this node is shut out or has a token of its own; "+
+			"make a new one with `fleetload token create --role agent`, adding --node if `fleetload token list` names this node", err)
+	case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET):
+		return errors.New("the aggregator closed the connection, as it does when it stops, when the token ends or when this node is shut out; trying again")
 	case errors.Is(err, nats.ErrPermissionViolation):
 		return errors.New("this is not an agent's token; make one with `fleetload token create --role agent`")
 	case errors.Is(err, nats.ErrNoServers):

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -99,7 +100,7 @@ func (s *Service) reveal(g auth.Grant, secret string, err error) (NewToken, erro
 
 func explainUnknownToken(err error) error {
 	if errors.Is(err, auth.ErrNotFound) {
-		return notFound("%v: `fleetload token list` shows their ids", err)
+		return notFound("%v: `fleetload token list` shows the tokens' ids", err)
 	}
 	return err
 }
@@ -131,17 +132,39 @@ func (s *Service) rotateToken(_ context.Context, in RotateInput) (NewToken, erro
 	return out, err
 }
 
-// RevokeInput names a token.
+// RevokeInput names a token, or a node to shut out.
 type RevokeInput struct {
-	Token string `json:"token"` // Its id, or the token itself.
+	Token string `json:"token"` // Its id, the token itself, or the node's name.
 }
 
 func (s *Service) revokeToken(_ context.Context, in RevokeInput) (auth.Grant, error) {
 	g, err := s.Tokens.Revoke(in.Token)
+	if errors.Is(err, auth.ErrNotFound) {
+		g, err = s.shutOut(in.Token, err)
+	}
 	if err != nil {
 		return g, explainUnknownToken(err)
 	}
-	return g, errors.Join(s.Broker.Disconnect(g.ID), s.KeepOwnerToken())
+	return g, errors.Join(s.Broker.Disconnect(cmp.Or(g.ID, g.Node)), s.KeepOwnerToken())
+}
+
+// shutOut takes only a node that is known, so that a mistyped id does not pass for one.
+func (s *Service) shutOut(name string, unknown error) (auth.Grant, error) {
+	node, err := subject.NodeName(name)
+	if err != nil {
+		return auth.Grant{}, unknown
+	}
+	if s.Tokens.CheckOpen(node) == nil {
+		h, err := s.oneHost(node)
+		if err != nil || h.Agent == nil { // The error would quote what may be a secret.
+			return auth.Grant{}, fmt.Errorf("%w, nor one node with an agent by that name", unknown)
+		}
+		node = h.Agent.Name
+	}
+	if s.Address.OnCluster() {
+		return auth.Grant{}, invalid("on a NATS cluster no token of ours lets %s in: revoke its NATS user instead", node)
+	}
+	return s.Tokens.ShutOut(node)
 }
 
 // WatchTokens closes the connections of tokens as they expire, and puts back

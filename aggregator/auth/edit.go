@@ -3,7 +3,9 @@ package auth
 import "github.com/fleetload/fleetload/aggregator/store"
 
 // Edit is a change to the tokens. It holds no secret, and making it again changes nothing.
-type Edit []struct {
+type Edit []change
+
+type change struct {
 	Hash  []byte `cbor:"1,keyasint"`
 	Grant *Grant `cbor:"2,keyasint"` // Nil revokes.
 }

@@ -30,6 +30,8 @@ type Grant struct {
 	Lifetime   time.Duration `json:"-"                     cbor:"7,keyasint,omitempty"` // As asked for, which a successor inherits.
 	ReplacedBy string        `json:"replaced_by,omitempty" cbor:"8,keyasint,omitempty"`
 	PublicKey  string        `json:"-"                     cbor:"9,keyasint,omitempty"` // Of a token that agents share. See token.Bind.
+	// ShutOut marks what stands in for a node's revoked tokens. It has no id and no secret.
+	ShutOut bool `json:"shut_out,omitempty" cbor:"10,keyasint,omitempty"`
 }
 
 // Expired reports whether the token's time is up.

@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// Reserved returns the nodes for which a token was made. Until that is revoked,
-// no shared token speaks for them, and nor does one bound from it.
+// Reserved returns the nodes that have a token made for them, or are shut out. No shared
+// token speaks for them ever again, and nor does one bound from it, since it may have leaked.
 func (t *Tokens) Reserved() []string {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
@@ -19,7 +19,7 @@ func (t *Tokens) CheckOpen(node string) error {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	if t.reserved[node] > 0 {
-		return fmt.Errorf("the node %s has a token of its own, so a shared one cannot speak for it", node)
+		return fmt.Errorf("the node %s is shut out or has a token of its own, so a shared one cannot speak for it", node)
 	}
 	return nil
 }

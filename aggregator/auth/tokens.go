@@ -61,7 +61,11 @@ func (t *Tokens) Create(like Grant) (g Grant, secret string, err error) {
 	t.changing.Lock()
 	defer t.changing.Unlock()
 	g, secret = mint(like)
-	return g, secret, t.commit(Edit{{Hash: []byte(token.Hash(secret)), Grant: &g}})
+	edit := Edit{{Hash: []byte(token.Hash(secret)), Grant: &g}}
+	if g.Node != "" {
+		edit = append(edit, change{Hash: shutOutKey(g.Node)})
+	}
+	return g, secret, t.commit(edit)
 }
 
 // Rotate makes a successor to a token, given its id or the token itself. The
@@ -79,17 +83,6 @@ func (t *Tokens) Rotate(idOrToken string, overlap time.Duration) (g Grant, secre
 		old.Expires = end
 	}
 	return g, secret, t.commit(Edit{{Hash: []byte(key), Grant: &old}, {Hash: []byte(token.Hash(secret)), Grant: &g}})
-}
-
-// Revoke deletes a token, given its id or the token itself.
-func (t *Tokens) Revoke(idOrToken string) (Grant, error) {
-	t.changing.Lock()
-	defer t.changing.Unlock()
-	key, g, err := t.find(idOrToken)
-	if err != nil {
-		return Grant{}, err
-	}
-	return g, t.commit(Edit{{Hash: []byte(key)}})
 }
 
 // Owner returns the secret of an admin token that never expires: the one given,
@@ -112,26 +105,31 @@ func (t *Tokens) Owner(known string) (string, error) {
 // Check returns the grant for a whole token or a bare secret. For one that was
 // bound from a shared token, that is the shared grant narrowed to its node.
 func (t *Tokens) Check(presented string) (Grant, error) {
-	secret := secretOf(presented)
-	key := token.Hash(secret)
-	binding, bound := token.ParseBinding(secret)
-	if bound {
-		key = binding.Hash
-	}
-	t.mu.RLock()
-	g, ok := t.grants[key]
-	t.mu.RUnlock()
-	switch {
-	case !ok, bound && (binding.Node == "" || !binding.Verify(g.PublicKey)):
+	switch g, boundTo, ok := t.lookUp(presented); {
+	case !ok:
 		return Grant{}, ErrBadToken
 	case g.Expired(time.Now()):
 		return Grant{}, fmt.Errorf("token %s expired at %s", g.ID, g.Expires.Format(time.RFC3339))
-	case bound:
-		g.Node = binding.Node
+	case boundTo != "":
+		g.Node = boundTo
 		return g, t.CheckOpen(g.Node)
 	default:
 		return g, nil
 	}
+}
+
+// lookUp returns the grant behind a token and, if that was bound from a shared one, its node.
+func (t *Tokens) lookUp(presented string) (g Grant, boundTo string, ok bool) {
+	secret := secretOf(presented)
+	key := token.Hash(secret)
+	binding, bound := token.ParseBinding(secret)
+	if bound {
+		key, boundTo = binding.Hash, binding.Node
+	}
+	t.mu.RLock()
+	g, ok = t.grants[key]
+	t.mu.RUnlock()
+	return g, boundTo, ok && (!bound || boundTo != "" && binding.Verify(g.PublicKey))
 }
 
 // List returns the grants, oldest first.
@@ -139,7 +137,7 @@ func (t *Tokens) List() []Grant {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	return slices.SortedFunc(maps.Values(t.grants), func(a, b Grant) int {
-		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Node, b.Node))
 	})
 }
 
@@ -175,7 +173,7 @@ func (t *Tokens) find(idOrToken string) (key string, g Grant, err error) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	for key, g := range t.grants {
-		if key == wanted || g.ID == idOrToken {
+		if key == wanted || g.ID == idOrToken && !g.ShutOut {
 			return key, g, nil
 		}
 	}

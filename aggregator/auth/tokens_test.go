@@ -171,7 +171,42 @@ func TestABoundSecretSpeaksForOneNodeWhileItsSharedTokenWorks(t *testing.T) {
 		_, err = tokens.Revoke(made.ID)
 		require.NoError(t, err)
 		assert.Equal(t, []string{"n3"}, tokens.Reserved(), "its successor is left")
-		time.Sleep(day)
+		tokens.restartAfter(day)
 		assert.False(t, tokens.works(own))
+	})
+}
+
+func TestNoRevocationRevivesAToken(t *testing.T) {
+	onBench(t, func(t *testing.T, tokens *bench) {
+		_, shared, err := tokens.Create(auth.Grant{Role: auth.Agent})
+		require.NoError(t, err)
+		leaked := token.Token{Secret: shared}.Bind("n1").Secret
+		create := func() string {
+			_, secret, err := tokens.Create(auth.Grant{Role: auth.Agent, Node: "n1"})
+			require.NoError(t, err)
+			return secret
+		}
+
+		first := create()
+		_, err = tokens.Revoke(leaked)
+		require.ErrorContains(t, err, "n1 has one of its own")
+		assert.True(t, tokens.works(first))
+		_, err = tokens.Revoke(first)
+		require.NoError(t, err)
+		tokens.restartAfter(day)
+		assert.False(t, tokens.works(leaked))
+		_, _, err = tokens.Rotate("", 0)
+		require.ErrorIs(t, err, auth.ErrNotFound, "the mark is no token")
+
+		second, third := create(), create()
+		assert.Len(t, tokens.List(), 3)
+		assert.True(t, tokens.works(second))
+		mark, err := tokens.ShutOut("n1")
+		require.NoError(t, err)
+		tokens.restartAfter(0)
+		assert.Equal(t, []auth.Grant{mark}, tokens.List()[1:])
+		for _, secret := range []string{leaked, first, second, third} {
+			assert.False(t, tokens.works(secret))
+		}
 	})
 }

@@ -40,6 +40,8 @@ func grantFields(g auth.Grant) []field {
 
 func expiry(g auth.Grant) cell {
 	switch c := moment(g.Expires); {
+	case g.ShutOut:
+		return text("")
 	case g.Expires.IsZero():
 		return cell{shown: "never"}
 	case g.Expired(time.Now()):
@@ -96,9 +98,12 @@ func private(cmd *cobra.Command) *cobra.Command {
 func revokeTokenCommand() *cobra.Command {
 	var in api.RevokeInput
 	cmd := &cobra.Command{
-		Use:     "revoke ID",
-		Short:   "Revoke a token, by its id or the token itself, and close its connections",
-		Example: "  fleetload token revoke k3x9q2mabc",
+		Use:   "revoke ID|TOKEN|NODE",
+		Short: "Revoke a token or shut out a node, and close its connections",
+		Long: "Revoke a token or shut out a node, and close its connections.\n" +
+			"A node is shut out by its name, or by revoking its last token. It comes back only with\n" +
+			"a new one, from `fleetload token create --role agent --node NODE`.",
+		Example: "  fleetload token revoke k3x9q2mabc\n  fleetload token revoke n17",
 		Args:    requiredArgument(&in.Token),
 	}
 	return calls(cmd, api.RevokeToken, &in, func(g auth.Grant) sheet { return list([]auth.Grant{g}, grantFields) })
