@@ -93,6 +93,7 @@ add_services() {
     [ ! -e "$SOURCE/isolation.conf" ] || install -m 644 "$SOURCE/isolation.conf" "$units/$unit.d/20-isolation.conf"
   done
   install -m 644 -D "$SOURCE/users.conf" "$ROOT/usr/lib/sysusers.d/$PACKAGE.conf"
+  [ ! -e "$SOURCE/sysctl.conf" ] || install -m 644 -D "$SOURCE/sysctl.conf" "$ROOT/usr/lib/sysctl.d/50-$PACKAGE.conf"
   mkdir "$ROOT/etc"
   cp -r --no-preserve=mode "$SOURCE/etc" "$ROOT/etc/fleetload"
   # A template is disabled by its own name, and its instances are stopped by a pattern.

@@ -43,6 +43,7 @@ func TestPackagesFromInstallToRemoval(t *testing.T) {
 
 			n.Output(format.install + " old/*")
 			assert.Empty(t, n.running(), "nothing listens until it is asked to")
+			assert.Equal(t, "1048576", n.Output("systemctl restart systemd-sysctl; cat /proc/sys/vm/max_map_count"))
 			n.Output(`
 				printf 'advertise: node1\n' >>/etc/fleetload/fleetload.yaml
 				printf 'labels: {type: guest}\n' >>/etc/fleetload/agent.yaml
