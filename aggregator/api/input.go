@@ -47,6 +47,7 @@ func (e endpoint) decodeQuery(query url.Values, in any) error {
 			return fmt.Errorf("there is no key %.40q: choose from %s%s", key, strings.Join(slices.Sorted(maps.Keys(keys)), ", "), e.orRelative(key))
 		case len(values) > 1 && t.Kind() != reflect.Slice:
 			return fmt.Errorf("%s takes one value, and was given %d", key, len(values))
+		case len(values) == 0, t.Kind() == reflect.Pointer && values[0] == "": // It is left out, which is not zero.
 		case queryDecoder.Decode(in, url.Values{key: values}) != nil:
 			return fmt.Errorf("%s: %.40q is not %s", key, strings.Join(values, ","), nounOf(t))
 		}

@@ -29,6 +29,12 @@ func TestJSONInputIsTakenAsPeopleWriteIt(t *testing.T) {
 	place, err := inputOf(Place, `{"count": 0, "resources": {"memory": "32Gi", "cpu": 0.5, "gpu": null}, "select": {"rack": 7, "type": "h100"}}`)
 	require.NoError(t, err)
 	assert.Equal(t, PlaceInput{Count: new(0), Resources: "cpu=0.5,memory=32Gi", Select: []string{"rack=7", "type=h100"}}, place)
+
+	for _, unset := range []string{`{"count": null}`, `{"count": ""}`} {
+		place, err = inputOf(Place, unset)
+		require.NoError(t, err)
+		assert.Nil(t, place.Count, "a count of 0 would release the placement")
+	}
 }
 
 func TestBadInputIsToldItsCause(t *testing.T) {

@@ -126,14 +126,8 @@ func show[Out any](cmd *cobra.Command, out Out, describe func(Out) sheet) error 
 }
 
 func writeIndented(w io.Writer, data []byte) error {
-	// JSON leaves the second block of control characters as they are, and a terminal acts on them.
-	for control := rune(0x80); control < 0xa0 && bytes.IndexByte(data, 0xc2) >= 0; control++ {
-		if raw := []byte(string(control)); bytes.Contains(data, raw) {
-			data = bytes.ReplaceAll(data, raw, fmt.Appendf(nil, `\u%04x`, control))
-		}
-	}
 	var indented bytes.Buffer
-	if err := quickjson.Indent(&indented, bytes.TrimSpace(data), "", "  "); err != nil {
+	if err := quickjson.Indent(&indented, bytes.TrimSpace(program.PrintableJSON(data)), "", "  "); err != nil {
 		return err
 	}
 	indented.WriteByte('\n')

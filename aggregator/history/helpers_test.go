@@ -32,6 +32,7 @@ type fixture struct {
 	dir       string
 	retention history.Retention
 	now       int64
+	minFree   int64
 }
 
 func newFixture(t *testing.T, retention history.Retention) *fixture {
@@ -48,7 +49,7 @@ func (f *fixture) reopen() {
 		require.NoError(f.t, f.store.Close())
 	}
 	var err error
-	f.store, err = store.Open(f.dir, 0, zerolog.Nop())
+	f.store, err = store.Open(f.dir, f.minFree, zerolog.Nop())
 	require.NoError(f.t, err)
 	f.History, err = history.Open(f.store, f.retention, func() time.Time { return time.UnixMilli(f.now) })
 	require.NoError(f.t, err)

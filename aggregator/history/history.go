@@ -27,8 +27,9 @@ type History struct {
 	retention Retention
 	now       func() time.Time
 
-	merging sync.Mutex // Held by Merge and Expire.
-	writing sync.Mutex // Held while flushing, and while a flush must not start.
+	merging   sync.Mutex // Held by Merge and Expire.
+	fullSince time.Time  // Under merging: since when the store has had no room.
+	writing   sync.Mutex // Held while flushing, and while a flush must not start.
 
 	mu          sync.RWMutex
 	heads       map[string]*head

@@ -145,6 +145,22 @@ func TestAClockThatJumpsAheadAndBackCostsNothing(t *testing.T) {
 	}))
 }
 
+func TestHistoryAgesWhileTheDiskIsFull(t *testing.T) {
+	f := newFixture(t, history.Retention{Raw: 48 * time.Hour})
+	f.runUntil(epoch + day + 20*hour)
+	f.merge()
+	free, err := f.store.Free()
+	require.NoError(t, err)
+	f.minFree = 2 * free
+	f.reopen()
+	require.NoError(t, f.Expire())
+	before := f.keys(store.LongBlocks)
+
+	f.now += day + 12*hour
+	require.NoError(t, f.Expire())
+	assert.Equal(t, before-1, f.keys(store.LongBlocks))
+}
+
 func TestMergingFallsDue(t *testing.T) {
 	f := newFixture(t, history.Retention{})
 	f.add("n", gpuRow(minute, minute, 1))

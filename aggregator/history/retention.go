@@ -31,14 +31,27 @@ func (h *History) horizons() horizons {
 func (h *History) Expire() error {
 	h.merging.Lock()
 	defer h.merging.Unlock()
-	prefixes, err := h.expired()
+	prefixes, err := h.expired(h.stalled())
 	if err != nil {
 		return err
 	}
 	return h.drop(prefixes)
 }
 
-func (h *History) expired() (prefixes [][]byte, err error) {
+// stalled returns how long the store has had no room. Nothing is recorded then, yet
+// history must go on ageing to make some. The monotonic clock, which cannot jump, counts it.
+func (h *History) stalled() time.Duration {
+	if h.store.Room() == nil {
+		h.fullSince = time.Time{}
+		return 0
+	}
+	if h.fullSince.IsZero() {
+		h.fullSince = h.now()
+	}
+	return h.now().Sub(h.fullSince)
+}
+
+func (h *History) expired(stalled time.Duration) (prefixes [][]byte, err error) {
 	v := h.view()
 	defer v.Close()
 	hours, err := v.wholeHours(h.now().UnixMilli())
@@ -50,7 +63,7 @@ func (h *History) expired() (prefixes [][]byte, err error) {
 		store.LoadMinutes: h.retention.Minutes, store.DetailMinutes: h.retention.Minutes,
 		store.LoadHours: h.retention.Hours, store.DetailHours: h.retention.Hours,
 	} {
-		oldestKept := len(hours) - int(ceil(keep.Milliseconds(), hour)/hour)
+		oldestKept := len(hours) - int(ceil(max((keep-stalled).Milliseconds(), 1), hour)/hour)
 		if keep == 0 || oldestKept < 0 {
 			continue
 		}

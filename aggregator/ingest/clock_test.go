@@ -36,3 +36,13 @@ func TestOnlyMostNodesInAgreementOverruleTheClock(t *testing.T) {
 	}
 	require.ErrorIs(t, witnesses{}.verdict(now.AddDate(-20, 0, 0)), errClock)
 }
+
+func TestAFollowerStopsWhileItsServersClockIsFarFromItsOwn(t *testing.T) {
+	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	require.NoError(t, (&sharedStream{}).skew(now), "before any message")
+	for ahead, wrong := range map[time.Duration]bool{time.Minute: false, time.Hour: true, -time.Hour: true} {
+		s := &sharedStream{server: testimony{now.Add(ahead), now}}
+		assert.Equal(t, wrong, s.skew(now) != nil, ahead)
+		require.NoError(t, s.skew(now.Add(2*staleInquiry)), "it looks again, in case the server has been set")
+	}
+}

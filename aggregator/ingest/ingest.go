@@ -50,6 +50,8 @@ type source interface {
 	mend(ctx context.Context, hindered bool) (mended bool, err error)
 	// fetch passes f one batch, and reports whether there may be more.
 	fetch(f func(stream.Message), paused bool) (more bool, err error)
+	// skew returns an errClock if the stream's clock is too far from this machine's.
+	skew(now time.Time) error
 	// stored says that everything fetched is on disk.
 	stored(context.Context) error
 }
@@ -99,7 +101,10 @@ func Start(ctx context.Context, cfg Config, health func() error) (*Ingester, err
 }
 
 // obstacle returns what keeps this machine from taking snapshots, if anything does.
-func (in *Ingester) obstacle() error { return cmp.Or(in.clocks.verdict(time.Now()), in.Store.Room()) }
+func (in *Ingester) obstacle() error {
+	now := time.Now()
+	return cmp.Or(in.clocks.verdict(now), in.source.skew(now), in.Store.Room())
+}
 
 // Run reads until ctx ends, then stores everything that has arrived.
 func (in *Ingester) Run(ctx context.Context) error {

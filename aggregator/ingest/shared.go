@@ -3,6 +3,7 @@ package ingest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -50,6 +51,7 @@ type sharedStream struct {
 	store   *store.Store
 	key     []byte
 	drained atomic.Pointer[time.Time]
+	server  testimony // The stamp of a message that had only just arrived.
 }
 
 func (s *sharedStream) mend(ctx context.Context, hindered bool) (mended bool, err error) {
@@ -65,7 +67,11 @@ func (s *sharedStream) fetch(f func(stream.Message), paused bool) (more bool, er
 		return false, nil
 	}
 	start := time.Now()
+	drained := s.drained.Load()
 	more, err = s.tail.Fetch(func(m stream.Message) error {
+		if drained != nil && time.Since(*drained) < maxLag {
+			s.server = testimony{m.Arrived, time.Now()}
+		}
 		f(m)
 		return nil
 	})
@@ -73,6 +79,15 @@ func (s *sharedStream) fetch(f func(stream.Message), paused bool) (more bool, er
 		s.drained.Store(&start)
 	}
 	return more, err
+}
+
+// skew matters because every inquiry would look stale, and go unanswered.
+func (s *sharedStream) skew(now time.Time) error {
+	if ahead := s.server.ahead(now); now.Sub(s.server.heard) <= staleInquiry && ahead.Abs() > staleInquiry {
+		return fmt.Errorf("%w: it says %s, and the NATS server says %s; set one of them, and it will resume by itself",
+			errClock, now.UTC().Format(time.RFC3339), now.Add(ahead).UTC().Format(time.RFC3339))
+	}
+	return nil
 }
 
 func (s *sharedStream) stored(context.Context) error {

@@ -134,3 +134,6 @@ func (s *ownStream) discard(ctx context.Context, cause error) error {
 	}
 	return nil
 }
+
+// skew is never a problem, since the embedded broker has this machine's clock.
+func (*ownStream) skew(time.Time) error { return nil }

@@ -66,8 +66,17 @@ func Observe(s, before *snapshot.Snapshot, rules Rules, hourAt func(start int64)
 	covered := Span{s.Time - min(length, QuarterMillis), s.Time}
 	// A counter's last reading in a quarter is also the baseline of the next.
 	reach := s.Time + 2*s.Interval.Milliseconds()
+	has := func(kind frame.Kind) bool {
+		first, _ := s.Index(frame.Key{Kind: kind})
+		return first < len(s.Parts) && s.Parts[first].Kind == kind
+	}
+	hasWorkloads, hasGPUs := has(snapshot.Workload), has(snapshot.GPU)
 	for quarter := Around(min(covered.From, s.Time-1), QuarterMillis); quarter.From < reach; quarter = Around(quarter.To, QuarterMillis) {
-		h, seen := hourAt(Around(quarter.From, HourMillis).From), covered.Cut(quarter)
+		seen := covered.Cut(quarter)
+		if !hasWorkloads && (!hasGPUs || seen.Len() == 0) {
+			continue // An hour with nothing in it would be stored for ever.
+		}
+		h := hourAt(Around(quarter.From, HourMillis).From)
 		h.Cluster = max(h.Cluster, s.Labels[ClusterLabel])
 		for i, r := range s.OfKind(snapshot.Workload) {
 			life := Life{Instance: instanceOf(s, i), Run: s.Run, User: s.Facts[i].User, Queue: rules.queue(&s.Facts[i])}

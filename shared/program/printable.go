@@ -1,6 +1,8 @@
 package program
 
 import (
+	"bytes"
+	"fmt"
 	"strings"
 	"unicode"
 )
@@ -14,4 +16,14 @@ func Printable(text string) string {
 		}
 		return unicode.ReplacementChar
 	}, text)
+}
+
+// PrintableJSON escapes the second block of control characters, which JSON leaves as they are and a terminal acts on.
+func PrintableJSON(data []byte) []byte {
+	for control := rune(0x80); control < 0xa0 && bytes.IndexByte(data, 0xc2) >= 0; control++ {
+		if raw := []byte(string(control)); bytes.Contains(data, raw) {
+			data = bytes.ReplaceAll(data, raw, fmt.Appendf(nil, `\u%04x`, control))
+		}
+	}
+	return data
 }

@@ -35,9 +35,11 @@ func (*format) Type() string { return "format" }
 // write prints a result whole as JSON, or else its rows, of which the first is the header.
 func (f format) write(out io.Writer, result any, rows [][]string) error {
 	if f == asJSON {
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(result)
+		data, err := json.MarshalIndent(result, "", "  ")
+		if err == nil {
+			_, err = fmt.Fprintf(out, "%s\n", program.PrintableJSON(data))
+		}
+		return err
 	}
 	for _, row := range rows {
 		for i, cell := range row {

@@ -21,7 +21,7 @@ export function jobView(route, live) {
     const jobs = await live.call("jobs", input);
     const named = jobs.findLast(({ job }) => job === route.item);
     // It is an array, and no one task speaks for it.
-    if (!named && jobs.length > 1) location.replace(href("jobs", "", { job: route.item }));
+    if (!named && jobs.length > 1) location.replace(href("jobs", "", input));
     return named ?? jobs[0];
   };
   const about = live.panel("about", regularly, async () => describe(await find()));

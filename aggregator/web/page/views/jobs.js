@@ -17,8 +17,8 @@ const mostJobs = 100;
 /** @param {Route} route @param {Live} live */
 export function jobsView(route, live) {
   const period = new Period(route);
-  const { job, user, queue, state } = route.query;
-  const input = { job, user, queue, state, ...period.input };
+  const { job, cluster, user, queue, state } = route.query;
+  const input = { job, cluster, user, queue, state, ...period.input };
   const pace = period.input.since || period.input.from ? seldom : often;
   const list = live.panel("jobs", pace, async () => jobTable(await live.call("jobs", { ...input, limit: mostJobs }), mostJobs));
   const filters = h(
