@@ -82,7 +82,7 @@ func adopted(r *record.Allocation, records []*record.Allocation) *record.Allocat
 }
 
 func foldCluster(runs []Run, records []*record.Allocation) []Run {
-	records = withStarts(records)
+	records = joinPieces(withStarts(records))
 	standing := make([]*record.Allocation, 0, len(records))
 	for i, r := range records {
 		if i+1 == len(records) || !corrects(records[i+1], r) {
