@@ -99,7 +99,7 @@ func TestSacctTimesAreLocalAndUseComesFromTheSteps(t *testing.T) {
 
 	job := harness.Call(a, api.ListJobs, api.JobsInput{Job: "7"})[0]
 	assert.Equal(t, "2026-03-01 00:00:00 +0000 UTC", job.Started.UTC().String())
-	assert.Equal(t, new(int64(3<<30)), job.PeakMemoryBytes)
+	assert.Equal(t, new(int64(4<<30)), job.PeakMemoryBytes)
 	usage := harness.Call(a, api.GetUsage, api.UsageInput{})[0]
 	assert.Equal(t, []api.Decimal{"14400", "5400"}, []api.Decimal{usage.Allocated[resource.CPU], usage.Used[resource.CPU]})
 }
@@ -123,4 +123,25 @@ func TestAnArraysIDFindsItsTasksAndSuspendedCPUsAreFree(t *testing.T) {
 	assert.ElementsMatch(t, []string{"101_1", "101_2"}, ids)
 	usage := harness.Call(a, api.GetUsage, api.UsageInput{})[0]
 	assert.Equal(t, []api.Decimal{"1800", "3600", "3000"}, []api.Decimal{usage.Allocated[resource.CPU], usage.Allocated[resource.GPU], usage.Suspended[resource.GPU]})
+}
+
+func TestCutExportsOfOneClusterCountEachHourOnce(t *testing.T) {
+	t.Parallel()
+	a := harness.Serve(t)
+	for _, c := range []struct {
+		cluster, start, end string
+		want                api.Decimal
+	}{
+		{"hpc", "12-01", "12-02", "86400"},
+		{"hpc", "11-30", "12-02", "172800"},
+		{"", "11-30", "12-01", "172800"},
+		{"HPC", "12-01", "12-02", "172800"},
+	} {
+		cmd := a.Command("import", "--sacct", "--cluster", "HPC", "-")
+		cmd.Stdin = strings.NewReader("JobID|User|Submit|AllocTRES|Cluster|Start|End\n1|ada|2025-11-30|cpu=1|" + c.cluster + "|2025-" + c.start + "|2025-" + c.end)
+		harness.Output(t, cmd)
+		usage := harness.Call(a, api.GetUsage, api.UsageInput{})
+		require.Len(t, usage, 1)
+		assert.Equal(t, c.want, usage[0].Allocated[resource.CPU], c)
+	}
 }

@@ -103,7 +103,7 @@ func (j *importJob) read(ctx context.Context, name string) error {
 		if from, err = tabular.Text(from); err != nil {
 			return err
 		}
-		read = slurm.ReadSacct
+		read, j.cluster = slurm.ReadSacct, slurm.ClusterName(j.cluster)
 	}
 	if err := read(from, zone, func(b record.Batch) error { return cmp.Or(ctx.Err(), j.add(&b)) }); err != nil {
 		if !j.sacct && j.result.Records == 0 && strings.Contains(err.Error(), "header") {

@@ -79,6 +79,9 @@ func schedulerCommand(kind, short string, addFlags func(*pflag.FlagSet) func() (
 
 func checkSource(s *source.Source) error {
 	const longestBackfill = 3650 * 24 * time.Hour
+	if s.Kind == "slurm" {
+		s.Cluster = slurm.ClusterName(s.Cluster)
+	}
 	switch s.Cluster = strings.TrimSpace(s.Cluster); {
 	case s.Interval < time.Second || s.Interval > time.Hour:
 		return fmt.Errorf("interval is %s: set it between 1s and 1h", s.Interval)

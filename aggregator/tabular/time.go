@@ -23,7 +23,8 @@ var (
 	offsetLayouts = []string{"Z07:00", "Z0700", "Z07"}
 )
 
-var errNotTime = errors.New("is not a time: write 2026-03-01, 2026-03-01T14:30 or 2026-03-01T14:30:00Z")
+// ErrNotTime is the complaint about a text that has no known form of a time.
+var ErrNotTime = errors.New("is not a time: write 2026-03-01, 2026-03-01T14:30 or 2026-03-01T14:30:00Z")
 
 // ParseTime reads a Unix time, or a date with or without a time of day and an offset. The
 // result has the text's offset, or else the given zone, in whose repeated hour it is the earlier reading.
@@ -37,7 +38,7 @@ func ParseTime(text string, zone *time.Location) (time.Time, error) {
 
 func parseTime(text string, zone *time.Location) (time.Time, error) {
 	if len(text) > maxTimeBytes {
-		return time.Time{}, errNotTime
+		return time.Time{}, ErrNotTime
 	}
 	if len(text) >= len("2006-01-02T15:04:05Z") && text[10] == 'T' {
 		if t, err := time.ParseInLocation(time.RFC3339, text, time.UTC); err == nil {
@@ -71,13 +72,13 @@ func unixTime(whole, fraction string) (time.Time, error) {
 	}
 	count, err := strconv.ParseInt(whole, 10, 64)
 	if err != nil || len(whole)%3 == 2 {
-		return time.Time{}, errNotTime
+		return time.Time{}, ErrNotTime
 	}
 	nanoseconds := count % perSecond * (1e9 / perSecond)
 	if fraction != "" {
 		part, err := time.ParseDuration("0." + fraction[1:] + "s")
 		if err != nil || strings.Trim(fraction[1:], digits) != "" {
-			return time.Time{}, errNotTime
+			return time.Time{}, ErrNotTime
 		}
 		nanoseconds += int64(part) / perSecond
 	}
@@ -103,7 +104,7 @@ func parseDate(text string) (time.Time, error) {
 	if _, err := (Numbers{}).Float(text); err == nil {
 		return time.Time{}, errors.New("is a number, but no Unix time in full: in a spreadsheet, format the column as YYYY-MM-DD hh:mm:ss")
 	}
-	return time.Time{}, errNotTime
+	return time.Time{}, ErrNotTime
 }
 
 // withClock adds a time of day, in upper case and without spaces, and its offset if it has one.
@@ -113,7 +114,7 @@ func withClock(day time.Time, text string, zone *time.Location) (time.Time, erro
 		if text, zone = text[:end], time.UTC; offset != "" {
 			zoned, ok := parseAny(offset, offsetLayouts...)
 			if !ok {
-				return time.Time{}, errNotTime
+				return time.Time{}, ErrNotTime
 			}
 			_, seconds := zoned.Zone()
 			zone = time.FixedZone("", seconds)
@@ -121,7 +122,7 @@ func withClock(day time.Time, text string, zone *time.Location) (time.Time, erro
 	}
 	clock, ok := parseAny(text, clockLayouts...)
 	if !ok {
-		return time.Time{}, errNotTime
+		return time.Time{}, ErrNotTime
 	}
 	t, came := inZone(day.Add(clock.Sub(time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC))), zone)
 	if !came {

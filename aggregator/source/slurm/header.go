@@ -39,8 +39,15 @@ func parseHeader(line string) (h header, ok bool) {
 	return h, h.has(jobID, jobIDRaw)
 }
 
-func (h *header) has(oneOf ...column) bool {
-	return slices.ContainsFunc(h.columns, func(c column) bool { return slices.Contains(oneOf, c) })
+func (h *header) has(oneOf ...column) bool { return h.count(oneOf...) > 0 }
+
+func (h *header) count(among ...column) (n int) {
+	for _, c := range among {
+		if slices.Contains(h.columns, c) {
+			n++
+		}
+	}
+	return n
 }
 
 // check refuses a layout that cannot say who held what for how long.

@@ -17,7 +17,7 @@ import (
 func (r *row) allocation(zone *time.Location, shared *memo) (record.Allocation, error) {
 	p := parser{row: r}
 	a := record.Allocation{
-		ID: r[jobID], Job: r[jobIDRaw], Cluster: r[cluster], Name: r[jobName], User: cmp.Or(r[user], r[uid]), Queue: queueName(p.text(account)),
+		ID: r[jobID], Job: r[jobIDRaw], Cluster: ClusterName(r[cluster]), Name: r[jobName], User: cmp.Or(r[user], r[uid]), Queue: queueName(p.text(account)),
 		TimeLimit: record.Seconds(cmp.Or(p.duration(timelimit), p.units(timelimitRaw, time.Minute))),
 	}
 	a.Partition, _, _ = strings.Cut(r[partition], ",") // A waiting job may name several.
@@ -25,6 +25,7 @@ func (r *row) allocation(zone *time.Location, shared *memo) (record.Allocation, 
 		a.Labels = shared.labelsFor(name)
 	}
 	p.life(&a, zone)
+	p.settleStart(&a)
 	p.resources(&a, shared)
 	if !a.Started.IsZero() {
 		a.Nodes = parse(&p, nodeList, parseHosts)
@@ -34,6 +35,9 @@ func (r *row) allocation(zone *time.Location, shared *memo) (record.Allocation, 
 	}
 	return a, p.err
 }
+
+// ClusterName returns a cluster's name as Slurm's database has it, whatever case it was given in.
+func ClusterName(name string) string { return strings.ToLower(name) }
 
 // queueName returns the level of a queue's path for an account, whose name may have dots.
 func queueName(account string) string { return strings.ReplaceAll(account, ".", "_") }
@@ -46,11 +50,13 @@ type parser struct {
 
 func parse[T any](p *parser, c column, read func(string) (T, error)) T {
 	value, err := read(p.row[c])
-	if err != nil && p.err == nil {
-		p.err = fmt.Errorf("%s: %w", columnNames[c], err)
+	if err != nil {
+		p.fail(fmt.Errorf("%s: %w", columnNames[c], err))
 	}
 	return value
 }
+
+func (p *parser) fail(err error) { p.err = cmp.Or(p.err, err) }
 
 func (p *parser) text(c column) string {
 	if absent(p.row[c]) {

@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -37,8 +38,7 @@ func (p *parser) life(a *record.Allocation, zone *time.Location) {
 	})
 	a.State, a.Reason = o.state, o.reason
 
-	ran := cmp.Or(p.units(elapsedRaw, time.Second), p.duration(elapsed))
-	paused := p.duration(suspended)
+	ran, paused := p.ran(), p.duration(suspended)
 	span := ran + paused
 	if p.row[start] == "" && !a.Ended.IsZero() {
 		a.Started = a.Ended.Add(-span)
@@ -63,8 +63,13 @@ func (p *parser) life(a *record.Allocation, zone *time.Location) {
 			a.Ended = a.Started
 		}
 		length := a.Ended.Sub(a.Started)
-		if p.row[suspended] == "" && p.text(elapsed)+p.text(elapsedRaw) != "" {
-			paused = length - ran
+		if p.text(elapsed)+p.text(elapsedRaw) != "" {
+			switch unit := max(precision(p.row[start]), precision(p.row[end])); {
+			case unit > time.Minute && (length-span).Abs() > time.Minute:
+				p.fail(errors.New("its Start and End have lost their time of day, and disagree with Elapsed: in a spreadsheet, format them as YYYY-MM-DD hh:mm:ss"))
+			case p.row[suspended] == "" && length-ran >= unit:
+				paused = length - ran
+			}
 		}
 		if paused <= length { // More is the time of a suspension that the database never saw end.
 			noteSuspension(a, paused)
@@ -75,6 +80,23 @@ func (p *parser) life(a *record.Allocation, zone *time.Location) {
 		a.Ended, a.Updated = time.Time{}, a.Started.Add(span)
 		noteSuspension(a, paused)
 	}
+}
+
+// settleStart tells a job that never ran from one whose start is unknown, where the columns do not.
+func (p *parser) settleStart(a *record.Allocation) {
+	noStart := p.row[start] == ""
+	switch {
+	case a.Started.IsZero():
+		if noStart && !a.State.Waits() && (a.State.Holds() || p.ran() > 0) {
+			p.fail(errors.New("the job has not ended, so without Start its hours cannot be placed: export with " + goodExport))
+		}
+	case a.Started.Equal(a.Ended) && p.text(allocTRES)+p.text(nodeList) == "" && (a.State == record.Killed || a.State == "" && noStart):
+		a.Started = time.Time{} // It was cancelled while it waited.
+	}
+}
+
+func (p *parser) ran() time.Duration {
+	return cmp.Or(p.units(elapsedRaw, time.Second), p.duration(elapsed))
 }
 
 // noteSuspension states for how long a run was suspended, since the database does not say when.

@@ -22,8 +22,7 @@ type runs struct {
 
 	job             record.Allocation // It has no ID if there is none.
 	jobCPU, stepCPU time.Duration
-	peak            resource.Vector
-	partial         bool // The peak may be that of one task among several.
+	peaks           peaks
 	startless       *row // The job's, if it had nodes and yet has no start.
 }
 
@@ -36,11 +35,11 @@ func (g *runs) begin(r *row) error {
 		return err
 	}
 	p := parser{row: r}
-	g.job, g.jobCPU, g.stepCPU, g.peak, g.partial = a, p.cpuTime(), 0, nil, false
+	g.job, g.jobCPU, g.stepCPU, g.peaks = a, p.cpuTime(), 0, peaks{changes: g.peaks.changes[:0]}
 	if g.startless = nil; a.State.Ended() && a.Started.IsZero() && !absent(r[nodeList]) {
 		g.startless = new(*r)
 	}
-	g.notePeaks(&p) // Some tools fold the steps into the job's row.
+	g.peaks.ofJob = g.peaks.read(&p, &g.job) // Some tools fold the steps into the job's row.
 	return p.err
 }
 
@@ -57,42 +56,17 @@ func (g *runs) addStep(r *row) error {
 	}
 	p := parser{row: r}
 	g.stepCPU += p.cpuTime()
-	g.notePeaks(&p)
+	if used := g.peaks.read(&p, &g.job); used != (memory{}) {
+		var step record.Allocation
+		p.life(&step, g.zone)
+		g.peaks.addStep(used, step.Started, step.Ended)
+	}
 	return p.err
 }
 
 func (p *parser) cpuTime() time.Duration {
 	return cmp.Or(p.duration(totalCPU), p.duration(userCPU)+p.duration(systemCPU))
 }
-
-// notePeaks keeps the largest step. MaxRSS is only its largest task, so the
-// sum of its tasks is preferred, and failing that each is taken to be as large.
-func (g *runs) notePeaks(p *parser) {
-	note := func(name resource.Name, bytes int64) {
-		if bytes > g.peak[name] {
-			if g.peak == nil {
-				g.peak = resource.Vector{}
-			}
-			g.peak[name] = bytes
-		}
-	}
-	largest, tasks := p.count(maxRSS), int64(1)
-	if !strings.Contains(p.row[tresUsage], "mem=") {
-		_, step, _ := strings.Cut(p.row[jobID], ".")
-		single := step == "batch" || step == "extern" || g.job.Resources[resource.CPU] <= resource.Milli
-		tasks = max(p.count(nTasks), 1)
-		g.partial = g.partial || largest > 0 && p.count(nTasks) == 0 && !single
-	}
-	note(resource.Memory, min(largest, record.MaxAmount/tasks)*tasks)
-	for pair := range strings.SplitSeq(p.row[tresUsage], ",") {
-		key, value, _ := strings.Cut(pair, "=")
-		if name := measured[key]; name != "" {
-			note(name, parse(p, tresUsage, func(string) (int64, error) { return parseCount(value, 1) }))
-		}
-	}
-}
-
-var measured = map[string]resource.Name{"mem": resource.Memory, "gres/gpumem": resource.GPUMemory}
 
 // finish yields the job's records. Its use is known only once it has ended,
 // and zero means that Slurm did not measure it.
@@ -105,7 +79,7 @@ func (g *runs) finish(yield func(record.Allocation) error) error {
 		if cpu := max(g.jobCPU, g.stepCPU); cpu > 0 && span > 0 {
 			a.MeanUse = resource.Vector{resource.CPU: int64(math.Round(float64(cpu) / float64(span) * resource.Milli))}
 		}
-		if a.PeakUse = g.peak; g.partial {
+		if a.PeakUse = g.peaks.highest(a.Resources); g.peaks.partial {
 			addLabel(&a, record.PartialPeakLabel, "true")
 		}
 	}

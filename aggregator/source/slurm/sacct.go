@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/fleetload/fleetload/shared/record"
@@ -14,7 +15,7 @@ const batchSize = 2000
 
 // ReadSacct reads what `sacct -P` printed, by its header, and yields normalised records
 // in batches that are the callee's to keep. Times without a zone are in the given one.
-// It stops at the first line that it cannot read. Its memory does not grow with the input.
+// It stops at the first line that it cannot read. Its memory grows only with the steps of one job.
 func ReadSacct(r io.Reader, zone *time.Location, yield func(record.Batch) error) error {
 	e := export{table: table{scanner: newScanner(r)}, runs: runs{zone: zone}, yield: yield}
 	for {
@@ -34,6 +35,7 @@ func ReadSacct(r io.Reader, zone *time.Location, yield func(record.Batch) error)
 type export struct {
 	table   table
 	runs    runs
+	jobRow  row
 	jobLine int // Of the job whose steps are being read, or 0 before the first.
 	stepped bool
 
@@ -43,10 +45,11 @@ type export struct {
 }
 
 func (e *export) add(r *row) error {
-	if r.isStep() {
+	if r.isStep() || r[jobID] == e.jobRow[jobID] && e.jobRow.hasJobFields() && !r.hasJobFields() {
 		e.stepped = true
 		return onLine(e.table.line, e.runs.addStep(r))
 	}
+	before := e.runs.job
 	if err := e.finishJob(); err != nil {
 		return err
 	}
@@ -56,7 +59,26 @@ func (e *export) add(r *row) error {
 			return onLine(e.jobLine, fmt.Errorf("%.40q is not a job id, such as 123 or 123_4", id))
 		}
 	}
-	return onLine(e.jobLine, e.runs.begin(r))
+	err := e.runs.begin(r)
+	if err == nil && !r.hasJobFields() && *r != e.jobRow && (e.table.header.count(jobFields[:]...) > 1 || startsWithin(&e.runs.job, &before)) {
+		err = fmt.Errorf("%s has no user, and may be a step whose .0 a spreadsheet dropped: "+
+			"import the file as sacct printed it, or keep the User column and the order of the rows", r[jobID])
+	}
+	e.jobRow = *r
+	return onLine(e.jobLine, err)
+}
+
+// jobFields are empty in a step's row. They tell it from its job's once a spreadsheet has made 123 of 123.0.
+var jobFields = [...]column{user, uid, partition, qos, timelimit, timelimitRaw, reqTRES}
+
+func (r *row) hasJobFields() bool {
+	return slices.ContainsFunc(jobFields[:], func(c column) bool { return r[c] != "" })
+}
+
+// startsWithin reports whether a run began during another of its id, which a requeued job cannot.
+func startsWithin(a, other *record.Allocation) bool {
+	return a.ID == other.ID && a.Cluster == other.Cluster && !other.Started.IsZero() &&
+		!a.Started.Before(other.Started) && (other.Ended.IsZero() || a.Started.Before(other.Ended))
 }
 
 func (e *export) finishJob() error {

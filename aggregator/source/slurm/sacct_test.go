@@ -43,7 +43,7 @@ func TestARealExport(t *testing.T) {
 	assert.Equal(t, record.Allocation{
 		ID: "10", Job: "10", Name: "train", Queue: "root.physics", User: "alice", Labels: map[string]string{"qos": "normal"},
 		State: record.Killed, Reason: "cancelled", Resources: vector(t, "cpu=1,memory=256Mi,gpu=2"), GPUModel: "a100", Workload: "slurm/10",
-		Submitted: at(27), Started: at(27), Ended: at(36), Updated: at(36), MeanUse: vector(t, "cpu=0.127"), PeakUse: vector(t, "memory=3684Ki"),
+		Submitted: at(27), Started: at(27), Ended: at(36), Updated: at(36), MeanUse: vector(t, "cpu=0.127"), PeakUse: vector(t, "memory=4052Ki"),
 	}, jobs[9])
 	assert.Zero(t, jobs[10].Started)
 	assert.Equal(t, vector(t, "cpu=1,memory=128Mi,gpu=4"), jobs[10].Resources)
@@ -74,6 +74,9 @@ func TestOtherFormsOfOneJob(t *testing.T) {
 		"a broken name":      strings.TrimSpace(plain) + "\nrest | of it\n",
 		"a broken comment":   "JobID|Comment|User|Start|End|AllocTRES|JobName\n7|one\n\ntwo|ada|" + times + "|cpu=2,mem=4096|train\n",
 		"zones":              strings.NewReplacer("T10:00:00", " 11:00:00+01:00", "2026-03-01T11:00:00", "1772362800").Replace(plain),
+		"dates with points":  strings.NewReplacer("2026-03-01T", "01.03.2026 ", ":00:00", ":00").Replace(plain),
+		"a month's name":     strings.ReplaceAll(plain, "2026-03-01T", "1 Mar 2026 "),
+		"no seconds":         "JobID|User|Start|End|Elapsed|AllocTRES|JobName\n7|ada|2026-03-01 10:00|2026-03-01 11:00|59:20|cpu=2,mem=4G|train\n",
 		"no End":             "JobID|User|Start|Elapsed|ReqTRES|JobName\n7|ada|2026-03-01T10:00:00|01:00:00|cpu=2,mem=4G,node=1|train\n",
 		"no Start":           "JobName|User|End|ElapsedRaw|JobID|NCPUS|ReqMem\ntrain|ada|2026-03-01T11:00:00|3600|7|2|2Gc\n",
 		"memory for a node":  "JobID|User|Start|End|ReqCPUS|NNodes|ReqMem|JobName\n7|ada|" + times + "|2|2|2048Mn|train\n",
@@ -107,23 +110,29 @@ func TestMistakesNameTheLineAndTheRemedy(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                          "no header with a JobID column: export without -n",
 		strings.Repeat(plainRow, 3): "no header with a JobID column",
-		"JobID    JobName  State\n------- ------- -------\n":                "line 1: the columns are padded with spaces",
-		"JobID|Start|NCPUS\n":                                               "needs two of Start, End and Elapsed",
-		"JobIDRaw|Start|End|NCPUS\n":                                        "needs JobID beside JobIDRaw",
-		"JobID|Start|End\n":                                                 "needs AllocTRES",
-		plain + "8|ada|COMPL":                                               "line 3 has 3 of the header's 7 fields",
-		plain + "8|ada\n" + plainRow:                                        "line 3 has 2 of the header's 7 fields",
-		strings.ReplaceAll(plain, "|", ","):                                 "line 2: it has more fields than the header",
-		strings.Replace(plain, "2026-03-01T10:00:00", "1/3/2026", 1):        `line 2: Start: "1/3/2026" is not a time`,
-		strings.Replace(plain, "COMPLETED", "DONE", 1):                      `line 2: State: "DONE" is not one of Slurm's states`,
-		strings.Replace(plain, "4G", "-4G", 1):                              `line 2: AllocTRES: "-4G" is not an amount`,
-		strings.Replace(plain, "7|", "7.0|", 1):                             "only steps and no jobs",
-		strings.Replace(plain, "7|", "Total|", 1):                           `line 2: "Total" is not a job id`,
-		strings.Replace(plain, "2026-03-01T11", "9026-03-01T11", 1):         "line 2: ended is in the year 9026",
-		"JobID|Start|End|NCPUS|JobName|User|Comment\n7|None|None|1|a|b|c|d": "so User cannot be told from it",
-		"JobID|Start|End|NCPUS|NodeList\n7|1772362800|None|1|n[1-99999999]": "is not a list of up to 20000 nodes",
-		"JobID|Start|End|NCPUS|State\n7_[1-99999999]|None|None|1|PENDING":   "is not an array of up to",
-		plain + strings.Repeat("x", maxLineBytes):                           "line 3 is longer than 4 MiB",
+		"JobID    JobName  State\n------- ------- -------\n":                    "line 1: the columns are padded with spaces",
+		"JobID|Start|NCPUS\n":                                                   "needs two of Start, End and Elapsed",
+		"JobIDRaw|Start|End|NCPUS\n":                                            "needs JobID beside JobIDRaw",
+		"JobID|Start|End\n":                                                     "needs AllocTRES",
+		plain + "8|ada|COMPL":                                                   "line 3 has 3 of the header's 7 fields",
+		plain + "8|ada\n" + plainRow:                                            "line 3 has 2 of the header's 7 fields",
+		strings.ReplaceAll(plain, "|", ","):                                     "line 2: it has more fields than the header",
+		strings.Replace(plain, "2026-03-01T10:00:00", "1/3/2026", 1):            `line 2: Start: "1/3/2026" could be 1 March or 3 January`,
+		strings.Replace(plain, "2026-03-01T10:00:00", "Ystday 10:00", 1):        "SLURM_TIME_FORMAT=standard",
+		"JobID|Start|End|Elapsed|NCPUS\n7|1 Mar 2026|1 Mar 2026|02:00:00|1":     "lost their time of day",
+		"JobID|End|Elapsed|NCPUS|State\n7|Unknown|02:00:00|1|RUNNING":           "line 2: the job has not ended, so without Start",
+		"JobID|End|Elapsed|NCPUS\n7|Unknown|02:00:00|1":                         "line 2: the job has not ended, so without Start",
+		"JobID|Start|Elapsed|NCPUS\n7|1772362800|02:00|4\n7|1772362801|01:00|1": "line 3: 7 has no user, and may be a step",
+		"JobID|User|Partition|Start|Elapsed|NCPUS\n7|||1772362800|02:00|4":      "line 2: 7 has no user, and may be a step",
+		strings.Replace(plain, "COMPLETED", "DONE", 1):                          `line 2: State: "DONE" is not one of Slurm's states`,
+		strings.Replace(plain, "4G", "-4G", 1):                                  `line 2: AllocTRES: "-4G" is not an amount`,
+		strings.Replace(plain, "7|", "7.0|", 1):                                 "only steps and no jobs",
+		strings.Replace(plain, "7|", "Total|", 1):                               `line 2: "Total" is not a job id`,
+		strings.Replace(plain, "2026-03-01T11", "9026-03-01T11", 1):             "line 2: ended is in the year 9026",
+		"JobID|Start|End|NCPUS|JobName|User|Comment\n7|None|None|1|a|b|c|d":     "so User cannot be told from it",
+		"JobID|Start|End|NCPUS|NodeList\n7|1772362800|None|1|n[1-99999999]":     "is not a list of up to 20000 nodes",
+		"JobID|Start|End|NCPUS|State\n7_[1-99999999]|None|None|1|PENDING":       "is not an array of up to",
+		plain + strings.Repeat("x", maxLineBytes):                               "line 3 is longer than 4 MiB",
 	} {
 		_, err := readAll(text, time.UTC)
 		require.ErrorContains(t, err, want)
@@ -178,7 +187,7 @@ func TestUseComesFromTheSteps(t *testing.T) {
 `)
 	require.Len(t, a, 1)
 	assert.Equal(t, vector(t, "cpu=2"), a[0].MeanUse)
-	assert.Equal(t, vector(t, "memory=3Gi,gpu_memory=512Mi"), a[0].PeakUse)
+	assert.Equal(t, vector(t, "memory=4608Mi,gpu_memory=512Mi"), a[0].PeakUse)
 }
 
 func TestTheHourThatRepeats(t *testing.T) {
@@ -267,4 +276,47 @@ func TestOneTasksPeakIsNotTakenForTheJobs(t *testing.T) {
 		assert.Equal(t, want.peak, a.PeakUse[resource.Memory], step)
 		assert.Equal(t, want.partial, a.Labels[record.PartialPeakLabel] != "", step)
 	}
+}
+
+func TestAStepThatLostItsDotIsStillAStep(t *testing.T) {
+	const export = `JobID|User|Start|ElapsedRaw|AllocTRES|MaxRSS
+7|ada|1772362800|100|cpu=1,mem=8G|
+7.0||1772362800|100|cpu=1,mem=4G|3G
+7|ada|1772363000|100|cpu=1,mem=8G|
+7.0||1772363000|100|cpu=1,mem=4G|2G
+`
+	for _, owner := range []string{"User", "Partition"} {
+		text := strings.Replace(export, "User", owner, 1)
+		require.Len(t, read(t, text), 2)
+		assert.Equal(t, read(t, text), read(t, strings.ReplaceAll(text, "7.0", "7")), owner)
+	}
+	assert.Len(t, read(t, "JobID|Start|ElapsedRaw|NCPUS\n7|1772362800|100|1\n7|1772362900|100|1"), 2, "a requeue")
+}
+
+func TestStepsThatRunTogetherAddUp(t *testing.T) {
+	// Each step is its start, its seconds and its peak.
+	for steps, want := range map[string]string{
+		"1772362800|50|10G 1772362800|50|10G 1772362849|10|10G": "30Gi",
+		"1772362800|50|10G 1772362850|50|20G":                   "20Gi",
+		"1772362800|100|1G 1772362800|50|10G 1772362850|50|20G": "21Gi",
+		"1772362800|100|1G 1772362810|0|10G":                    "11Gi",
+		"1772362800|50|40G 1772362800|50|40G":                   "80Gi",
+		"|50|10G |50|20G":                                       "30Gi",
+		"|50|40G |50|40G":                                       "64Gi",
+		"|50|70G |50|40G":                                       "70Gi",
+	} {
+		text := "JobID|AllocTRES|Start|ElapsedRaw|MaxRSS\n7|cpu=1,mem=64G|1772362800|100|\n7.1||" + strings.ReplaceAll(steps, " ", "\n7.2||")
+		assert.Equal(t, vector(t, "memory="+want), read(t, text)[0].PeakUse, steps)
+	}
+}
+
+func TestAJobCancelledWhileItWaitedNeverRan(t *testing.T) {
+	jobs := read(t, `JobID|End|Elapsed|AllocTRES|State
+1|1772362800|00:00:00||CANCELLED by 1002
+2|1772362800|00:00:00|cpu=1|CANCELLED by 1002
+3|Unknown|00:00:00||PENDING
+`)
+	assert.Equal(t, []string{"1 killed cancelled", "2 killed cancelled", "3 pending"}, summaries(jobs))
+	assert.Zero(t, jobs[0].Started)
+	assert.NotZero(t, jobs[1].Started)
 }

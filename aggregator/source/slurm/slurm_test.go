@@ -140,7 +140,7 @@ func TestAPollOfARealCluster(t *testing.T) {
 
 	requeued := find(t, b.Allocations, "20", record.Killed)
 	assert.Equal(t, vector(t, "cpu=0.099"), requeued.MeanUse)
-	assert.Equal(t, vector(t, "memory=3829760"), requeued.PeakUse)
+	assert.Equal(t, vector(t, "memory=4096000"), requeued.PeakUse)
 }
 
 func TestWhatSeldomChangesIsNotAskedAtEachPoll(t *testing.T) {

@@ -1,11 +1,14 @@
 package slurm
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/fleetload/fleetload/aggregator/tabular"
 )
 
 // noNodes is sacct's list for a job that never started.
@@ -21,7 +24,7 @@ func absent(text string) bool {
 	}
 }
 
-// parseTime reads seconds since 1970, or a date and time. One without a zone is in the given one, and any other in UTC.
+// parseTime reads sacct's own forms of a time quickly, and then any that a spreadsheet may have made of them.
 func parseTime(text string, zone *time.Location) (time.Time, error) {
 	const leastDigits = 9 // Since 1973. Fewer are more likely something else.
 	if absent(text) {
@@ -30,16 +33,27 @@ func parseTime(text string, zone *time.Location) (time.Time, error) {
 	if seconds, ok := whole(text); ok && len(text) >= leastDigits {
 		return time.Unix(seconds, 0).UTC(), nil
 	}
-	standard := strings.Replace(text, " ", "T", 1)
-	if t, err := time.ParseInLocation("2006-01-02T15:04:05", standard, zone); err == nil {
+	if t, err := time.ParseInLocation("2006-01-02T15:04:05", text, zone); err == nil {
 		return t, nil
 	}
-	for _, layout := range [...]string{"2006-01-02T15:04:05Z0700", time.RFC3339} {
-		if t, err := time.Parse(layout, standard); err == nil {
-			return t.UTC(), nil
-		}
+	t, err := tabular.ParseTime(text, zone)
+	if errors.Is(err, tabular.ErrNotTime) {
+		err = fmt.Errorf("%w, as sacct does with SLURM_TIME_FORMAT=standard", err)
 	}
-	return time.Time{}, fmt.Errorf("%.40q is not a time such as 2026-03-01T10:00:00: run sacct with SLURM_TIME_FORMAT=standard", text)
+	return t, err
+}
+
+// precision returns the unit to which a time is written. Spreadsheets drop the seconds, or the whole time of day.
+func precision(text string) time.Duration {
+	_, unix := whole(text)
+	switch colons := strings.Count(text, ":"); {
+	case colons > 1 || absent(text) || unix && len(text) > len("20060102"):
+		return time.Second
+	case colons == 1:
+		return time.Minute
+	default:
+		return 24 * time.Hour
+	}
 }
 
 // parseDuration reads [DD-[HH:]]MM:SS, or HH:MM:SS, with any fraction of a second. None is zero.
