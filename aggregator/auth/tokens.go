@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/fleetload/fleetload/aggregator/store"
+	"github.com/fleetload/fleetload/shared/subject"
 	"github.com/fleetload/fleetload/shared/token"
 )
 
@@ -129,7 +130,12 @@ func (t *Tokens) lookUp(presented string) (g Grant, boundTo string, ok bool) {
 	t.mu.RLock()
 	g, ok = t.grants[key]
 	t.mu.RUnlock()
-	return g, boundTo, ok && (!bound || boundTo != "" && binding.Verify(g.PublicKey))
+	if ok && bound {
+		// Another spelling of a reserved name would pass for an open one.
+		normal, err := subject.NodeName(boundTo)
+		ok = err == nil && normal == boundTo && binding.Verify(g.PublicKey)
+	}
+	return g, boundTo, ok
 }
 
 // List returns the grants, oldest first.

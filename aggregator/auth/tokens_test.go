@@ -164,6 +164,7 @@ func TestABoundSecretSpeaksForOneNodeWhileItsSharedTokenWorks(t *testing.T) {
 		assert.NotContains(t, own, shared)
 		for _, secret := range []string{
 			strings.Replace(own, ".n1.", ".n2.", 1), bind(own, "n2"), bind(shared, ""), bind(admin, "n2"), bind(reserved, "n2"), bind(shared, "n3"),
+			bind(shared, "N3"), bind(shared, "n3."), bind(shared, " n3"), bind(shared, "*"),
 		} {
 			assert.False(t, tokens.works(secret), secret)
 		}

@@ -100,9 +100,15 @@ func (p Prefix) Any() string { return string(p) + "*" }
 // Has reports whether a subject belongs to the family.
 func (p Prefix) Has(subject string) bool { return strings.HasPrefix(subject, string(p)) }
 
-// Node returns the name of the node that a subject of this family is for.
+// Node returns the name of the node that a subject of this family is for. It takes
+// no other spelling than For gives, since permissions are for that one.
 func (p Prefix) Node(subject string) (string, error) {
-	return NodeName(strings.ReplaceAll(strings.TrimPrefix(subject, string(p)), dotInSubject, "."))
+	written := strings.ReplaceAll(strings.TrimPrefix(subject, string(p)), dotInSubject, ".")
+	node, err := NodeName(written)
+	if err == nil && node != written {
+		return "", fmt.Errorf("the subject for the node %s is %s", node, p.For(node))
+	}
+	return node, err
 }
 
 // RunReceipt returns the subject on which one run of an agent is answered.
@@ -114,7 +120,7 @@ const maxNameBytes = 253 // As in DNS.
 
 // NodeName returns the one spelling of a node's name: lower case, with no final dot.
 func NodeName(name string) (string, error) {
-	normal := strings.TrimSuffix(strings.ToLower(strings.TrimSpace(name)), ".")
+	normal := strings.TrimRight(strings.ToLower(strings.TrimSpace(name)), ".")
 	if normal == "" || len(normal) > maxNameBytes || !isAlphanumeric(rune(normal[0])) || strings.ContainsFunc(normal, isForeign) {
 		return "", fmt.Errorf("%.64q is not a node name: start with a letter or digit, and use up to %d letters, digits, dots, dashes and underscores",
 			name, maxNameBytes)

@@ -32,3 +32,13 @@ func TestNamesThatCouldActAsSyntaxAreRefused(t *testing.T) {
 func TestAQueuesLevelsAreTokensAndTheRestIsText(t *testing.T) {
 	assert.Equal(t, "fleetload.v1.view.queue.root.Vision.a%20b.%2A.%3E%0D%0A", subject.QueueView("root.Vision.a b.*.>\r\n"))
 }
+
+func TestANodeHasOneSubject(t *testing.T) {
+	for _, other := range []string{"N17", "n17~", "n17~~"} {
+		_, err := subject.Snapshot.Node("fleetload.v1.snapshot." + other)
+		require.ErrorContains(t, err, "is fleetload.v1.snapshot.n17")
+	}
+	node, err := subject.NodeName("n17..")
+	require.NoError(t, err)
+	assert.Equal(t, "n17", node)
+}
