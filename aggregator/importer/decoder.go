@@ -86,7 +86,7 @@ func (d *decoder) parseTime(text string) (time.Time, error) {
 			return time.Time{}, nil
 		}
 	}
-	return tabular.ParseTime(text, d.zone)
+	return record.ParseTime(text, d.zone)
 }
 
 func (d *decoder) putAmount(v *resource.Vector, name, text string) error {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fleetload/fleetload/aggregator/tabular"
+	"github.com/fleetload/fleetload/shared/record"
 )
 
 // noNodes is sacct's list for a job that never started.
@@ -36,8 +36,8 @@ func parseTime(text string, zone *time.Location) (time.Time, error) {
 	if t, err := time.ParseInLocation("2006-01-02T15:04:05", text, zone); err == nil {
 		return t, nil
 	}
-	t, err := tabular.ParseTime(text, zone)
-	if errors.Is(err, tabular.ErrNotTime) {
+	t, err := record.ParseTime(text, zone)
+	if errors.Is(err, record.ErrNotTime) {
 		err = fmt.Errorf("%w, as sacct does with SLURM_TIME_FORMAT=standard", err)
 	}
 	return t, err

@@ -1,4 +1,4 @@
-package tabular_test
+package record_test
 
 import (
 	"testing"
@@ -8,24 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/fleetload/fleetload/aggregator/tabular"
+	"github.com/fleetload/fleetload/shared/record"
 )
-
-func TestNumbers(t *testing.T) {
-	var numbers tabular.Numbers
-	for cell, want := range map[string]string{
-		"64Gi": "64Gi", "1.234": "1.234", "0,125": "0.125", "1,5 GiB": "1.5 GiB", "1,5E+03": "1.5E+03", "1234,567": "1234.567",
-		"1,234,567": "1234567", "1,234.5": "1234.5", "1.234,5": "1234.5", "1.234.567": "1234567", "1\u00a0234,5": "1234.5", "1'234": "1234",
-	} {
-		got, err := numbers.Plain(cell)
-		require.NoError(t, err)
-		assert.Equal(t, want, got)
-	}
-	for _, cell := range []string{"1,234", "1,2,3", "12 34", "NaN", "inf", "about 5", "#DIV/0!", ""} {
-		_, err := numbers.Float(cell)
-		assert.Error(t, err, cell)
-	}
-}
 
 func TestTimes(t *testing.T) {
 	zone, err := time.LoadLocation("America/New_York")
@@ -45,7 +29,7 @@ func TestTimes(t *testing.T) {
 		"2026-11-01T07:00:00Z":    {"2026-11-01 02:00"},
 	} {
 		for _, text := range spellings {
-			got, err := tabular.ParseTime(text, zone)
+			got, err := record.ParseTime(text, zone)
 			require.NoError(t, err)
 			assert.Equal(t, want, got.UTC().Format(time.RFC3339Nano), text)
 		}
@@ -60,7 +44,7 @@ func TestTimes(t *testing.T) {
 		"21/03/26":              "not a time",
 		"2026-03-21 15:30 CEST": "not a time",
 	} {
-		_, err := tabular.ParseTime(text, zone)
+		_, err := record.ParseTime(text, zone)
 		assert.ErrorContains(t, err, want, text)
 	}
 }
@@ -68,7 +52,7 @@ func TestTimes(t *testing.T) {
 func TestADayBeginsEvenWhereMidnightIsSkipped(t *testing.T) {
 	santiago, err := time.LoadLocation("America/Santiago")
 	require.NoError(t, err)
-	got, err := tabular.ParseTime("2025-09-07", santiago)
+	got, err := record.ParseTime("2025-09-07", santiago)
 	require.NoError(t, err)
 	assert.Equal(t, "2025-09-07T01:00:00-03:00", got.Format(time.RFC3339))
 }
@@ -78,8 +62,8 @@ func FuzzTime(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if got, err := tabular.ParseTime(text, time.UTC); err == nil && got.UTC().Year() >= 0 && got.UTC().Year() <= 9999 {
-			again, err := tabular.ParseTime(got.UTC().Format(time.RFC3339Nano), time.UTC)
+		if got, err := record.ParseTime(text, time.UTC); err == nil && got.UTC().Year() >= 0 && got.UTC().Year() <= 9999 {
+			again, err := record.ParseTime(got.UTC().Format(time.RFC3339Nano), time.UTC)
 			require.NoError(t, err)
 			assert.Equal(t, got.UTC(), again)
 		}
