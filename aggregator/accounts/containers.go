@@ -15,8 +15,13 @@ import (
 
 // containerClaims are the runs that have ended on a host and name a container.
 type containerClaims struct {
-	mu  sync.Mutex // Held to look them up, which readers do.
-	all map[containerRun]*containerClaim
+	mu      sync.Mutex // Held to look them up, which readers do.
+	all     map[containerRun]*containerClaim
+	pending []containerRun // Those whose containers may yet be counted.
+	late    uint64         // The node's LateFinished when they were last looked up.
+
+	claims   map[ledger.Instance]int // How many runs claim each container that is in finished.
+	finished []ledger.Finished
 }
 
 type containerRun struct {
@@ -26,9 +31,7 @@ type containerRun struct {
 
 type containerClaim struct {
 	entries int64
-	lives   []*ledger.Workload
-	settled bool   // The lives cannot change,
-	missing uint64 // unless one of this many snapshots arrives after all.
+	counted map[ledger.Instance]ledger.Finished
 }
 
 const containerIDLength = 64
@@ -53,47 +56,70 @@ func (c *containerClaims) post(p *posting) {
 	}
 	run := containerRun{strings.Clone(id), p.Span}
 	if c.all == nil {
-		c.all = map[containerRun]*containerClaim{}
+		c.all, c.claims = map[containerRun]*containerClaim{}, map[ledger.Instance]int{}
 	}
 	if c.all[run] == nil {
-		c.all[run] = &containerClaim{}
+		c.all[run], c.pending = &containerClaim{}, append(c.pending, run)
 	}
-	if c.all[run].entries += p.sign; c.all[run].entries == 0 {
-		delete(c.all, run)
+	if c.all[run].entries += p.sign; c.all[run].entries != 0 {
+		return
 	}
+	for instance, f := range c.all[run].counted {
+		if c.claims[instance]--; c.claims[instance] == 0 {
+			c.finished = f.AddTo(c.finished, -1)
+			delete(c.claims, instance)
+		}
+	}
+	delete(c.all, run)
 }
 
-// addLives adds the containers that are claimed on an agent's node and have ended there.
-func (c *containerClaims) addLives(to map[ledger.Instance]*ledger.Workload, f *fleet.Fleet, n *fleet.Node) {
+// takeFrom takes the claimed containers off the counts of an agent's node.
+func (c *containerClaims) takeFrom(counts []ledger.Finished, f *fleet.Fleet, n *fleet.Node) []ledger.Finished {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for run, claim := range c.all {
-		if !claim.settled || claim.missing != n.Missing {
-			span := run.Widen(ledger.ClaimSlack)
-			lives, err := f.WorkloadsOn([]string{n.Name}, []string{snapshot.WorkloadID(snapshot.Docker, run.id), snapshot.WorkloadID(snapshot.Podman, run.id)})
-			claim.lives, claim.missing = slices.DeleteFunc(lives, func(w *ledger.Workload) bool { return !w.Span().Touches(span) }), n.Missing
-			claim.settled = err == nil && n.Latest.Time > span.To && !slices.ContainsFunc(claim.lives, func(w *ledger.Workload) bool { return !w.Ended })
-		}
-		for _, w := range claim.lives {
-			if w.Ended {
-				to[w.Instance] = w
+	if c.late != n.LateFinished {
+		c.late = n.LateFinished
+		for run, claim := range c.all {
+			if len(claim.counted) == 0 {
+				c.pending = append(c.pending, run)
 			}
 		}
 	}
+	c.pending = slices.DeleteFunc(c.pending, func(run containerRun) bool { return c.all[run] == nil || c.lookUp(run, f, n) })
+	for _, claimed := range c.finished {
+		counts = claimed.AddTo(counts, -1)
+	}
+	return counts
+}
+
+// lookUp notes the run's containers that the node has counted, and reports whether only a backlog could bring more.
+func (c *containerClaims) lookUp(run containerRun, f *fleet.Fleet, n *fleet.Node) (settled bool) {
+	claim, span := c.all[run], run.Widen(ledger.ClaimSlack)
+	lives, err := f.WorkloadsOn([]string{n.Name}, []string{snapshot.WorkloadID(snapshot.Docker, run.id), snapshot.WorkloadID(snapshot.Podman, run.id)})
+	settled = err == nil && n.Latest.Time > span.To
+	for _, w := range lives {
+		switch _, known := claim.counted[w.Instance]; {
+		case known || !w.Span().Touches(span):
+		case !w.Ended || w.Late:
+			settled = false
+		default:
+			if claim.counted == nil {
+				claim.counted = map[ledger.Instance]ledger.Finished{}
+			}
+			claim.counted[w.Instance] = w.CountIn(nil)[0]
+			if c.claims[w.Instance]++; c.claims[w.Instance] == 1 {
+				c.finished = w.CountIn(c.finished)
+			}
+		}
+	}
+	return settled
 }
 
 // finishedUnclaimed counts the workloads that have ended on an agent's node and that no record counts.
 func (a *Accounts) finishedUnclaimed(n *fleet.Node, own []*host) []ledger.Finished {
-	claimed := map[ledger.Instance]*ledger.Workload{}
-	for _, h := range own {
-		h.containers.addLives(claimed, a.fleet, n)
-	}
-	if len(claimed) == 0 {
-		return n.Finished
-	}
 	counts := slices.Clone(n.Finished)
-	for _, w := range claimed {
-		w.Uncount(counts)
+	for _, h := range own {
+		counts = h.containers.takeFrom(counts, a.fleet, n)
 	}
 	return counts
 }

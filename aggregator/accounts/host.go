@@ -99,13 +99,16 @@ func (h *Host) Allocated() resource.Vector {
 
 // Available returns the capacity that is neither held nor reserved, or nil if
 // that is unknown. What is overcommitted is negative.
-func (h *Host) Available() resource.Vector {
+func (h *Host) Available() resource.Vector { return h.AvailableWithout(nil) }
+
+// AvailableWithout is Available, were it not for some of what is held or reserved.
+func (h *Host) AvailableWithout(own resource.Vector) resource.Vector {
 	if h.blind() {
 		return nil
 	}
 	left := make(resource.Vector, len(h.Capacity))
 	for name, amount := range h.Capacity {
-		left[name] = resource.Sum(amount, -resource.Sum(h.Tally.Allocated.Of(name), h.Tally.Reserved.Of(name)))
+		left[name] = resource.Sum(amount, own[name]-resource.Sum(h.Tally.Allocated.Of(name), h.Tally.Reserved.Of(name)))
 	}
 	// Schedulers grant whole devices and do not mention their memory.
 	if memory, has := left[resource.GPUMemory]; has && h.Capacity[resource.GPU] > 0 {

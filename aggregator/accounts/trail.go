@@ -1,6 +1,7 @@
 package accounts
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -20,8 +21,8 @@ type Trail struct {
 
 // mention is the little of a posting that says whether to read its run.
 type mention struct {
-	id, job   string
-	from      int64
+	id, job string
+	ledger.Span
 	sign      int8
 	completed bool
 }
@@ -31,11 +32,7 @@ func (a *Accounts) Trails(ctx context.Context, s Search, wanted func(estimate.Ke
 	trails, err := gather(ctx, a, s, wanted, (*Trail).add, func(into, other *Trail) { into.mentions = append(into.mentions, other.mentions...) })
 	for key, t := range trails {
 		t.accounts, t.search, t.cluster = a, s, key.Cluster
-		entries := 0
-		for _, m := range t.mentions {
-			entries += int(m.sign)
-		}
-		if entries == 0 {
+		if t.settle(); len(t.mentions) == 0 {
 			delete(trails, key)
 		}
 	}
@@ -44,28 +41,56 @@ func (a *Accounts) Trails(ctx context.Context, s Search, wanted func(estimate.Ke
 
 func (t *Trail) add(p *posting) {
 	names := p.ID + " " + p.Job // A copy, which does not keep the whole block.
-	t.mentions = append(t.mentions, mention{names[:len(p.ID)], names[len(p.ID)+1:], p.From, int8(p.sign), p.State == record.Completed})
+	t.mentions = append(t.mentions, mention{names[:len(p.ID)], names[len(p.ID)+1:], p.Span, int8(p.sign), p.State == record.Completed})
 }
 
-// Newest returns, in no order, the runs of the newest jobs, and how many jobs are older. It goes back to a number
-// that completed and are not excluded. It leaves out a job that began before the search, which could look smaller than it was.
-func (t *Trail) Newest(ctx context.Context, completed int, excluded map[string]bool) (runs []ledger.Run, older int, err error) {
-	type job struct{ from, entries, completed int64 }
-	byName := make(map[string]job, len(t.mentions))
+// settle puts the mentions in order of time, and drops those that were reversed.
+func (t *Trail) settle() {
+	slices.SortFunc(t.mentions, func(a, b mention) int { return cmp.Compare(a.From, b.From) })
+	reversed := map[mention]int{}
 	for _, m := range t.mentions {
-		j, seen := byName[m.job]
-		if j.entries += int64(m.sign); !seen || m.from < j.from {
-			j.from = m.from
+		if m.sign < 0 {
+			m.sign = 1
+			reversed[m]++
 		}
-		if m.completed {
-			j.completed += int64(m.sign)
-		}
-		byName[m.job] = j
 	}
-	maps.DeleteFunc(byName, func(_ string, j job) bool { return j.entries == 0 || j.from < t.search.From })
+	t.mentions = slices.DeleteFunc(t.mentions, func(m mention) bool {
+		if reversed[m] > 0 {
+			reversed[m]--
+			return true
+		}
+		return m.sign < 0
+	})
+}
+
+// whole returns the mentions but for those of a run that began before the search, which could look smaller than it was.
+func (t *Trail) whole() []mention {
+	busyUntil := map[string]int64{}
+	return slices.DeleteFunc(slices.Clone(t.mentions), func(m mention) bool {
+		until, cut := busyUntil[m.job]
+		if m.From >= t.search.From && (!cut || m.From-estimate.LongestPause.Milliseconds() > until) {
+			return false
+		}
+		busyUntil[m.job] = max(until, m.To)
+		return true
+	})
+}
+
+// Newest returns, in no order, the runs of the newest jobs, and how many jobs are older.
+// It goes back to a number that completed and are not excluded.
+func (t *Trail) Newest(ctx context.Context, completed int, excluded map[string]bool) (runs []ledger.Run, older int, err error) {
+	type job struct {
+		from      int64
+		completed bool
+	}
+	mentions := t.whole()
+	byName := make(map[string]job, len(mentions))
+	for _, m := range slices.Backward(mentions) {
+		byName[m.job] = job{m.From, m.completed || byName[m.job].completed}
+	}
 	var starts []int64
 	for name, j := range byName {
-		if j.completed > 0 && !excluded[name] {
+		if j.completed && !excluded[name] {
 			starts = append(starts, j.from)
 		}
 	}
@@ -75,7 +100,7 @@ func (t *Trail) Newest(ctx context.Context, completed int, excluded map[string]b
 		older = all - len(byName)
 	}
 	var ids []string
-	for _, m := range t.mentions {
+	for _, m := range mentions {
 		if _, ok := byName[m.job]; ok {
 			ids = append(ids, m.id)
 		}

@@ -228,5 +228,38 @@ func TestTheMemoryOfAHeldGPUIsNotAvailable(t *testing.T) {
 		Allocations: []record.Allocation{a},
 		Nodes:       []record.Node{{Name: "n1", Capacity: resource.Vector{resource.GPU: 4 * resource.Milli, resource.GPUMemory: 32 * gib}}},
 	}})
-	assert.EqualValues(t, 24*gib, f.Hosts(f.now, "n1")[0].Available()[resource.GPUMemory])
+	n1 := f.Hosts(f.now, "n1")[0]
+	assert.EqualValues(t, 24*gib, n1.Available()[resource.GPUMemory])
+	assert.EqualValues(t, 32*gib, n1.AvailableWithout(a.Resources)[resource.GPUMemory])
+}
+
+func TestAContainerInABacklogIsCountedOnceThroughout(t *testing.T) {
+	f := newFixture(t, openStore(t))
+	completedAfter := func(m int, containers ...string) int64 {
+		items := []snapshot.Item{{Key: frame.Key{Kind: snapshot.Stamp}}, {Key: frame.Key{Kind: snapshot.Collector, ID: snapshot.WorkloadCollector}}}
+		for _, id := range containers {
+			items = append(items, snapshot.Item{Key: frame.Key{Kind: snapshot.Workload, ID: id}})
+		}
+		msg, err := snapshot.New(snapshot.Header{Run: 1, Seq: uint64(m), Time: minute(m).UnixMilli()}, snapshot.Agent{Interval: time.Minute}, items).Encode()
+		require.NoError(t, err)
+		require.NoError(t, f.fleet.Accept("n1", msg, minute(m)))
+		return f.Hosts(f.now, "n1")[0].Tally.Counts[ledger.CountCompleted]
+	}
+	a := life(record.Completed, 1, -1, 9, 11, -1)
+	a.Nodes, a.Workload = []string{"n1"}, "docker/abc"
+	f.send(a)
+	completedAfter(1, "docker/other")
+	assert.EqualValues(t, 2, completedAfter(30))
+	assert.EqualValues(t, 2, completedAfter(10, "docker/abc"))
+	require.NoError(t, f.fleet.Flush())
+	assert.EqualValues(t, 2, completedAfter(31))
+}
+
+func TestASuspensionOfUnknownTimeHidesNoUse(t *testing.T) {
+	f := newFixture(t, openStore(t))
+	f.watch("n1")
+	a := job7("0", "1")
+	a.Labels = map[string]string{record.SuspendedLabel: "1200"}
+	f.send(a)
+	assert.InDelta(t, 30, minutesOf(f.usage(between(0, 120))["ada"].Used, load.GPU), 0)
 }

@@ -84,8 +84,8 @@ func (in *PlaceInput) selector() (func(*accounts.Host) bool, error) {
 // occupy says what a host has free and who else is on it, were it not for one
 // placement, and returns that placement's reservation there, if it has one.
 func occupy(h *placement.Host, node *accounts.Host, name string) (own *record.Allocation) {
-	h.Free = node.Available()
 	var gpus []int64
+	var taken resource.Vector
 	for work := range node.Work {
 		if work.Inside == nil {
 			kind, _ := snapshot.SplitWorkloadID(work.Workload)
@@ -95,15 +95,15 @@ func occupy(h *placement.Host, node *accounts.Host, name string) (own *record.Al
 	}
 	for _, r := range node.Reservations {
 		if r.Job == name {
-			own = r.Allocation
-			for name := range h.Free {
-				h.Free[name] += max(r.Resources[name], r.Work[name])
+			own, taken = r.Allocation, resource.Vector{}
+			for name := range node.Capacity {
+				taken[name] = max(r.Resources[name], r.Work[name])
 			}
 			continue
 		}
 		gpus = append(gpus, max(r.Resources[resource.GPU], r.Work[resource.GPU]))
 		h.Shared, h.Taken = true, h.Taken || memberOf(r.Allocation, h.Name).Exclusive
 	}
-	h.PartGPUs = placement.PartGPUs(gpus)
+	h.Free, h.PartGPUs = node.AvailableWithout(taken), placement.PartGPUs(gpus)
 	return own
 }

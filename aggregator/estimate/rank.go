@@ -59,7 +59,7 @@ func (a *Activity) see(job string, span ledger.Span) {
 	if a.job == "" {
 		a.job, a.span = strings.Clone(job), span
 	}
-	a.several = a.several || job != a.job || !a.span.Widen(longestPause.Milliseconds()).Overlaps(span.Widen(1))
+	a.several = a.several || job != a.job || !a.span.Widen(LongestPause.Milliseconds()).Overlaps(span.Widen(1))
 	a.span = ledger.Span{From: min(a.span.From, span.From), To: max(a.span.To, span.To)}
 }
 

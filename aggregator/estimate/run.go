@@ -55,9 +55,9 @@ func (r *Run) Counts() bool {
 	return !r.Excluded && (r.Outcome == Completed || r.Outcome == OutOfMemory || r.Outcome == OutOfTime)
 }
 
-// longestPause is how long a job can have nothing running and still be the same
+// LongestPause is how long a job can have nothing running and still be the same
 // run. It is well above the six minutes that Kubernetes waits to retry a pod.
-const longestPause = 15 * time.Minute
+const LongestPause = 15 * time.Minute
 
 // splitRuns divides a job's allocations, which are sorted by their start. A job
 // starts a new run when it is requeued, or when its name is used again later.
@@ -66,7 +66,7 @@ func splitRuns(parts []*Allocation) (runs []*Run) {
 	var busyUntil time.Time
 	unfinished, ids := false, map[string]bool{}
 	for i, a := range parts {
-		if i > 0 && !unfinished && (ids[a.ID] && !a.Started.Before(busyUntil) || a.Started.Sub(busyUntil) > longestPause) {
+		if i > 0 && !unfinished && (ids[a.ID] && !a.Started.Before(busyUntil) || a.Started.Sub(busyUntil) > LongestPause) {
 			runs, first = append(runs, newRun(parts[first:i])), i
 			clear(ids)
 		}

@@ -40,6 +40,7 @@ type node struct {
 	book  ledger.Book
 	// The workloads that have ended and been stored, and the same once the flush under way is done.
 	finished, finishing []ledger.Finished
+	lateFinished        uint64
 
 	latest, previous  *snapshot.Snapshot
 	cluster, gpuModel string // Of latest.

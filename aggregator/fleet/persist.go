@@ -42,6 +42,11 @@ func (n *node) markStored() {
 	for _, r := range n.Runs {
 		r.stored = slices.Clone(r.Received)
 	}
+	for w := range n.book.All() {
+		if w.Late && !w.Scheduled() {
+			n.lateFinished++
+		}
+	}
 	n.book.ForgetEnded()
 	n.finished = n.finishing
 	n.detail.Store(nil)

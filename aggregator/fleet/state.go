@@ -36,6 +36,8 @@ type Detail struct {
 	Missing  uint64 // Snapshots that were taken and have not arrived.
 	Capacity resource.Vector
 	Finished []ledger.Finished
+	// LateFinished rises whenever Finished gains a workload from a backlog.
+	LateFinished uint64
 
 	// These are empty while the node is silent.
 	Step    load.Step
@@ -82,7 +84,10 @@ func (n *node) describe(silent bool) *Detail {
 	if d := n.detail.Load(); d != nil && d.version == n.version && d.silent == silent {
 		return d
 	}
-	d := &Detail{Missing: n.missing(), Capacity: load.Capacity(n.latest), Finished: n.book.JustEnded(slices.Clone(n.finished)), version: n.version, silent: silent}
+	d := &Detail{
+		Missing: n.missing(), Capacity: load.Capacity(n.latest), Finished: n.book.JustEnded(slices.Clone(n.finished)), LateFinished: n.lateFinished,
+		version: n.version, silent: silent,
+	}
 	if !silent {
 		var before frame.Frame
 		if n.previous != nil {

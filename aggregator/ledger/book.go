@@ -23,13 +23,12 @@ func (b *Book) Observe(node string, s *snapshot.Snapshot, newest bool, rules Rul
 		overdue := s.Time - 3*s.Interval.Milliseconds()
 		complete, boot := s.ListsAllWorkloads(), bootOf(s)
 		for _, w := range b.workloads {
-			w.wasRunning = w.wasRunning || !w.Ended
 			w.Ended = w.Ended || complete || w.Boot != boot || w.Last.Time < overdue
 		}
 	}
 	for i := range s.OfKind(snapshot.Workload) {
 		seen := sighted(node, s, i, rules)
-		seen.Ended = true
+		seen.Ended, seen.Late = true, !newest
 		if w := b.Add(&seen); newest {
 			w.Ended = false
 		}
@@ -77,10 +76,9 @@ type Finished struct {
 }
 
 // JustEnded adds to counts the workloads that the book saw end.
-// One that only a late snapshot put there may have been counted before.
 func (b *Book) JustEnded(counts []Finished) []Finished {
 	for _, w := range b.workloads {
-		if w.Ended && w.wasRunning {
+		if w.Ended && !w.Late {
 			counts = w.CountIn(counts)
 		}
 	}
@@ -89,29 +87,22 @@ func (b *Book) JustEnded(counts []Finished) []Finished {
 
 // CountIn adds a workload that has ended to counts, unless a scheduler counts it.
 func (w *Workload) CountIn(counts []Finished) []Finished {
-	if w.Scheduled() {
+	switch {
+	case w.Scheduled():
 		return counts
+	case w.Outcome() == record.Failed:
+		return Finished{Owner: w.Owner(), Failed: 1}.AddTo(counts, 1)
+	default:
+		return Finished{Owner: w.Owner(), Completed: 1}.AddTo(counts, 1)
 	}
-	i, owner := 0, w.Owner()
-	for i < len(counts) && counts[i].Owner != owner {
-		i++
-	}
-	if i == len(counts) {
-		counts = append(counts, Finished{Owner: owner})
-	}
-	if w.Outcome() == record.Failed {
-		counts[i].Failed++
-	} else {
-		counts[i].Completed++
-	}
-	return counts
 }
 
-// Uncount takes a workload out of counts again.
-func (w *Workload) Uncount(counts []Finished) {
-	for _, own := range w.CountIn(nil) {
-		if i := slices.IndexFunc(counts, func(f Finished) bool { return f.Owner == own.Owner }); i >= 0 {
-			counts[i].Completed, counts[i].Failed = max(counts[i].Completed-own.Completed, 0), max(counts[i].Failed-own.Failed, 0)
-		}
+// AddTo adds f to its owner's counts, or with a sign of -1 takes it away.
+func (f Finished) AddTo(counts []Finished, sign int64) []Finished {
+	i := slices.IndexFunc(counts, func(other Finished) bool { return other.Owner == f.Owner })
+	if i < 0 {
+		i, counts = len(counts), append(counts, Finished{Owner: f.Owner})
 	}
+	counts[i].Completed, counts[i].Failed = max(counts[i].Completed+sign*f.Completed, 0), max(counts[i].Failed+sign*f.Failed, 0)
+	return counts
 }

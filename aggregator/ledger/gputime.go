@@ -69,13 +69,14 @@ func (s *slice) credit(grips []Grip) {
 		if alone && g.Held == resource.Milli {
 			busy = s.phase.Busy
 		}
-		if g.Is(Suspended) {
+		// When a suspension began may be a guess, so what its own processes were seen to do still counts.
+		if g.Is(Suspended) && (busy == 0 || !g.seen) {
 			continue
 		}
 		u := s.piece.of(g.credited)
 		s.use(u, busy)
 		s.hold(u, g.Held, true)
-		if s.wasted(g.Held) {
+		if s.wasted(g.Held) && !g.Is(Suspended) {
 			s.addIdle(&Holder{*g.credited, g.ID, g.Job}, g.Held, g.Inferred)
 		}
 	}

@@ -76,7 +76,8 @@ type Workload struct {
 	Sums      [load.Dimensions]int64 `cbor:"16,keyasint"`
 	Sightings [load.Dimensions]int64 `cbor:"17,keyasint"`
 
-	wasRunning bool // While in the book.
+	// Late says that only late snapshots have shown it. It is not counted until it is stored, since it may have been before.
+	Late bool `cbor:"-"`
 }
 
 // ID is unique across the fleet.
@@ -151,6 +152,7 @@ func (w *Workload) Merge(other *Workload) {
 		newer, older = other, w
 	}
 	w.User, w.Cluster = cmp.Or(newer.User, older.User), cmp.Or(newer.Cluster, older.Cluster)
+	w.Late = w.Late && other.Late
 	w.Name, w.Queue = cmp.Or(newer.Name, older.Name), cmp.Or(newer.Queue, older.Queue)
 	for _, s := range [...]*Sighting{&other.Last, &other.BeforeLast} {
 		switch {

@@ -11,7 +11,7 @@ import (
 
 // format rises with each change that an earlier release could not read.
 const (
-	format     = 1
+	format     = 2
 	formatFile = "FORMAT"
 	formatLine = "fleetload data %d\n"
 )
@@ -41,8 +41,8 @@ func prepare(dir string) error {
 }
 
 func checkFormat(what string, found int) error {
-	if found > format {
-		return fmt.Errorf("%s is in format %d, and this release reads up to format %d: upgrade fleetload (nothing was changed)", what, found, format)
+	if found != format {
+		return fmt.Errorf("%s is in format %d, and this release reads format %d: use the version that wrote it (nothing was changed)", what, found, format)
 	}
 	return nil
 }

@@ -59,10 +59,10 @@ func files(t *testing.T, dir string) map[string][]byte {
 func TestANewerFormatIsRefusedAndLeftUntouched(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, open(t, dir).Close())
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "FORMAT"), []byte("fleetload data 2\n"), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "FORMAT"), []byte("fleetload data 3\n"), 0o600))
 	before := files(t, dir)
 	_, err := store.Open(dir, 0, zerolog.Nop())
-	require.ErrorContains(t, err, "is in format 2, and this release reads up to format 1: upgrade")
+	require.ErrorContains(t, err, "is in format 3, and this release reads format 2")
 	assert.Equal(t, before, files(t, dir))
 }
 
@@ -164,9 +164,9 @@ func TestABackupRestoresWholeOrNotAtAll(t *testing.T) {
 		want string
 	}{
 		{whole[:len(whole)-1], "damaged or cut short"},
-		{whole[:len("fleetload backup 1\n")], "damaged or cut short"},
+		{whole[:len("fleetload backup 2\n")], "damaged or cut short"},
 		{flipped, "damaged or cut short"},
-		{[]byte("fleetload backup 2\n"), "upgrade fleetload"},
+		{[]byte("fleetload backup 3\n"), "use the version that wrote it"},
 		{[]byte("id,user\n"), "not a file written by"},
 	} {
 		require.ErrorContains(t, store.Restore(bytes.NewReader(c.data), dir, zerolog.Nop()), c.want)

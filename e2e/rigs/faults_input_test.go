@@ -211,7 +211,7 @@ func TestFaultsBadFilesAreRefused(t *testing.T) {
 		_, _ = compressor.Write(zeros)
 	}
 	require.NoError(t, compressor.Close())
-	write(append([]byte("fleetload backup 1\n"), bomb.Bytes()...))
+	write(append([]byte("fleetload backup 2\n"), bomb.Bytes()...))
 	refuse("an endless value", restore())
 
 	write(nil)
