@@ -28,7 +28,7 @@ func endpoints() []endpoint {
 		ListTokens.serve("The tokens, without their secrets"),
 		CreateToken.serve("Make a token"),
 		RotateToken.serve("Make a token's successor"),
-		RevokeToken.serve("Revoke a token and close its connections"),
+		RevokeToken.serve("Revoke a token or shut out a node, and close its connections"),
 		Flush.serve("Write what has been received to disk"),
 		Advise.serve("How large each pool should be"),
 		GetAdviceHistory.serve("A pool's past advice and changes"),

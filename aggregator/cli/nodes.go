@@ -69,6 +69,7 @@ func decommissionCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "decommission NODE",
 		Short:   "End a node's capacity and alerts, and keep its history",
+		Long:    "End a node's capacity and alerts, and keep its history.\nIts agent can still connect: `fleetload token revoke NODE` shuts it out.",
 		Example: "  fleetload decommission n17",
 		Args:    requiredArgument(&in.Node),
 	}
