@@ -26,10 +26,10 @@ type Advisor struct {
 	history *history.History
 	pools   []Pool
 
-	working sync.Mutex // Held while advising.
-	mu      sync.Mutex
-	records map[string]record
-	changes []Change
+	working  sync.Mutex // Held while advising.
+	mu       sync.Mutex
+	dossiers map[string]dossier
+	changes  []Change
 }
 
 // ErrNoPool is the complaint about a name that no pool has.
@@ -53,7 +53,7 @@ func (a *Advisor) Advise(ctx context.Context, site func() Site, name string, clo
 
 	cases := make([]poolCase, len(pools))
 	for i, m := range pools {
-		cases[i] = poolCase{members: m, record: a.record(m.Name)}
+		cases[i] = poolCase{members: m, dossier: a.dossier(m.Name)}
 		if err := a.examine(ctx, &cases[i], now); err != nil {
 			return nil, fmt.Errorf("pool %s: %w", m.Name, err)
 		}
@@ -72,7 +72,7 @@ func (a *Advisor) Advise(ctx context.Context, site func() Site, name string, clo
 // poolCase is one pool on its way to a decision.
 type poolCase struct {
 	*members
-	record      record
+	dossier     dossier
 	state       sizing.State
 	assumptions []string
 	advice      sizing.Advice
@@ -86,7 +86,7 @@ func (a *Advisor) examine(ctx context.Context, c *poolCase, now time.Time) (err 
 			return err
 		}
 	}
-	if c.state.Events = slices.Clone(c.record.Events); len(c.state.Events) > 0 {
+	if c.state.Events = slices.Clone(c.dossier.Events); len(c.state.Events) > 0 {
 		// After a rollback the event's generation would leave every node out.
 		last := &c.state.Events[len(c.state.Events)-1]
 		_, newest := c.generations()
@@ -119,7 +119,7 @@ func (c *poolCase) decide() (err error) {
 
 // noteLayout brings the pool's scaling events up to date.
 func (a *Advisor) noteLayout(ctx context.Context, c *poolCase, now time.Time) error {
-	plan, events := c.state.Plan(), c.record.Events
+	plan, events := c.state.Plan(), c.dossier.Events
 	if events.Forming(now) && (len(events) == 0 || !events[0].Layout.Like(plan)) {
 		first := slices.Repeat([]load.Point{{Time: now.Truncate(time.Minute).UnixMilli()}}, len(c.nodes))
 		err := a.points(ctx, c.nodes, c.Watch(nil, now.UnixMilli()), func(i int, points []load.Point) {
@@ -127,13 +127,13 @@ func (a *Advisor) noteLayout(ctx context.Context, c *poolCase, now time.Time) er
 				first[i] = points[0]
 			}
 		})
-		c.record.Events = sizing.Events{sizing.Found(plan, first)}
+		c.dossier.Events = sizing.Events{sizing.Found(plan, first)}
 		return err
 	}
 	oldest, newest := c.generations()
-	last, next := events[len(events)-1], sizing.Event{Started: now.UTC(), Generation: newest, Layout: plan, Loads: c.record.Loads}
-	if c.record.Events = events.Note(next, oldest >= min(last.Generation, newest), c.Policy); !last.Layout.Like(plan) {
-		c.record.Loads = sizing.Loads{}
+	last, next := events[len(events)-1], sizing.Event{Started: now.UTC(), Generation: newest, Layout: plan, Loads: c.dossier.Loads}
+	if c.dossier.Events = events.Note(next, oldest >= min(last.Generation, newest), c.Policy); !last.Layout.Like(plan) {
+		c.dossier.Loads = sizing.Loads{}
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleetload/fleetload/aggregator/load"
 	"github.com/fleetload/fleetload/aggregator/tabular"
+	"github.com/fleetload/fleetload/shared/record"
 	"github.com/fleetload/fleetload/shared/snapshot"
 )
 
@@ -56,7 +57,7 @@ type sampleReader struct {
 }
 
 func (r *sampleReader) addTo(nodes map[string]*sampled) int64 {
-	at, err := tabular.ParseTime(r.cell("time"), time.UTC)
+	at, err := record.ParseTime(r.cell("time"), time.UTC)
 	r.fail("time", err)
 	name := strings.ToLower(r.cell("node"))
 	if name == "" {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/fleetload/fleetload/aggregator/history"
 	"github.com/fleetload/fleetload/aggregator/ledger"
-	"github.com/fleetload/fleetload/aggregator/tabular"
 	"github.com/fleetload/fleetload/shared/program"
+	"github.com/fleetload/fleetload/shared/record"
 )
 
 // Period is a length of time up to now, or two times of which the second is excluded.
@@ -143,7 +143,7 @@ func (c calendar) edges(step string) ([]int64, error) {
 
 // ParseTime reads a time as files may write it. One with no offset is in the given zone.
 func ParseTime(text string, zone *time.Location) (time.Time, error) {
-	t, err := tabular.ParseTime(text, zone)
+	t, err := record.ParseTime(text, zone)
 	if err != nil {
 		return t, invalid("%v", err)
 	}

@@ -60,7 +60,7 @@ type Piece struct {
 	known map[*Account]*Usage // Spares hashing an account's names.
 }
 
-// NoIdle, as the shortest stretch, asks for none.
+// NoIdle is the shortest stretch that asks for none.
 const NoIdle = Open
 
 // NewJoiner returns a joiner with nothing in its pieces.

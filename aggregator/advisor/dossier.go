@@ -19,8 +19,8 @@ type Past struct {
 	Events    sizing.Events   `json:"events"`
 }
 
-// record is what is stored of a pool. Its slices are replaced, never changed.
-type record struct {
+// dossier is what is stored of a pool. Its slices are replaced, never changed.
+type dossier struct {
 	Past
 	Loads  sizing.Loads `json:"loads"` // The latest under the present layout.
 	Stored time.Time    `json:"stored"`
@@ -34,36 +34,36 @@ type Change struct {
 
 const (
 	keptDecisions = 50
-	// A record in which only the loads have changed is stored no more often than this.
+	// A dossier in which only the loads have changed is stored no more often than this.
 	storePeriod = 5 * time.Minute
 )
 
-// Open loads the pools' records.
+// Open loads the pools' dossiers.
 func Open(s *store.Store, h *history.History, pools []Pool) (*Advisor, error) {
-	a := &Advisor{store: s, history: h, pools: pools, records: map[string]record{}}
+	a := &Advisor{store: s, history: h, pools: pools, dossiers: map[string]dossier{}}
 	r := s.Read()
 	defer r.Close()
 	err := r.Scan(store.Advice.Key(""), nil, func(key, value []byte) error {
-		var stored record
+		var stored dossier
 		err := json.Unmarshal(value, &stored)
-		a.records[string(key[1:])] = stored
+		a.dossiers[string(key[1:])] = stored
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("open the pools' records: %w", err)
+		return nil, fmt.Errorf("open the pools' dossiers: %w", err)
 	}
 	return a, nil
 }
 
-func (a *Advisor) record(pool string) record {
+func (a *Advisor) dossier(pool string) dossier {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.records[pool]
+	return a.dossiers[pool]
 }
 
 // Past returns a pool's stored decisions and scaling events, even if the pool is gone.
 func (a *Advisor) Past(pool string) (past Past, found bool) {
-	r := a.record(strings.ToLower(pool))
+	r := a.dossier(strings.ToLower(pool))
 	return Past{append([]sizing.Advice{}, r.Decisions...), append(sizing.Events{}, r.Events...)}, !r.Stored.IsZero()
 }
 
@@ -78,10 +78,10 @@ func (a *Advisor) Changes() (changes []Change) {
 func (a *Advisor) remember(cases []poolCase, now time.Time) error {
 	var batch store.Batch
 	var changes []Change
-	records := map[string]record{}
+	dossiers := map[string]dossier{}
 	for i := range cases {
-		r, advice := cases[i].record, &cases[i].advice
-		due := now.Sub(r.Stored).Abs() >= storePeriod || !slices.EqualFunc(r.Events, a.record(advice.Pool).Events, sameEvent)
+		r, advice := cases[i].dossier, &cases[i].advice
+		due := now.Sub(r.Stored).Abs() >= storePeriod || !slices.EqualFunc(r.Events, a.dossier(advice.Pool).Events, sameEvent)
 		if advice.NodesMeasured > 0 {
 			r.Loads = advice.Loads
 		}
@@ -104,14 +104,14 @@ func (a *Advisor) remember(cases []poolCase, now time.Time) error {
 				return err
 			}
 		}
-		records[advice.Pool] = r
+		dossiers[advice.Pool] = r
 	}
 	if err := a.store.Write(&batch); err != nil {
 		return err
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	maps.Copy(a.records, records)
+	maps.Copy(a.dossiers, dossiers)
 	a.changes = append(a.changes, changes...)
 	return nil
 }
