@@ -17,8 +17,12 @@ type Call[T any] struct {
 
 // Start runs f in the background, unless the previous call is still running.
 func (c *Call[T]) Start(f func() T) {
-	if c.result != nil && len(c.result) == 0 {
-		return
+	if c.result != nil {
+		select {
+		case <-c.result: // Only receiving it orders that call's writes before the next one's.
+		default:
+			return
+		}
 	}
 	result := make(chan T, 1)
 	c.result, c.overdue = result, false

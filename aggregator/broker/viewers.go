@@ -64,8 +64,12 @@ func (v *viewers) look() map[subscription]bool {
 
 	found := map[subscription]bool{}
 	for token, account := range tokens {
-		// Only options that contradict each other make it fail.
-		list, _ := v.server.Connz(&server.ConnzOptions{Account: account.Name, User: token, SubscriptionsDetail: true, Limit: math.MaxInt32})
+		options := &server.ConnzOptions{User: token, SubscriptionsDetail: true, Limit: math.MaxInt32}
+		// The global account has connections that are still being set up, and listing it races with that.
+		if account != v.server.GlobalAccount() {
+			options.Account = account.Name
+		}
+		list, _ := v.server.Connz(options) // Only options that contradict each other make it fail.
 		if len(list.Conns) > 0 {
 			v.add(token, account)
 		}
