@@ -175,7 +175,7 @@ func (s *clusterSite) requireWhatWasSent(aggregators ...*harness.Aggregator) {
 			require.Len(s, stored[node], len(sent), node)
 			for i, row := range stored[node] {
 				require.Equal(s, block.ID{Time: sent[i].Time, Run: sent[i].Run, Seq: sent[i].Seq}, row.ID)
-				require.Equal(s, sent[i].Frame, row.Frame)
+				require.Equal(s, digestOf(sent[i].Time, sent[i].Frame), digestOf(row.Time, row.Frame), "%+v is not as it was sent", row.ID)
 			}
 		}
 

@@ -131,9 +131,11 @@ func (n node) awaitWorkloads(container string) (started time.Time) {
 		assert.Subset(n.t, jobs[i].Resources, resource.Vector{resource.CPU: 250, resource.Memory: 64 << 20, resource.GPU: 2000})
 		return slices.ContainsFunc(jobs, func(j api.Job) bool { return j.Kind == "user" && j.User != nil && *j.User == "ada" })
 	})
-	row := ask[[]api.Node](n, "nodes")[0]
-	assert.Equal(n.t, map[string]string{"type": "guest"}, row.Labels)
-	assert.Positive(n.t, row.Capacity[resource.Disk], "the sandbox's read-only mounts do not hide the disk")
+	assert.Equal(n.t, map[string]string{"type": "guest"}, ask[[]api.Node](n, "nodes")[0].Labels)
+	// An emulated guest can be too slow to read its disks in time for any one snapshot.
+	harness.Await(n.t, "the sandbox's read-only mounts do not hide the disk", func() bool {
+		return ask[[]api.Node](n, "nodes")[0].Capacity[resource.Disk] > 0
+	})
 	return started
 }
 
