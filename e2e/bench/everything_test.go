@@ -45,7 +45,7 @@ var questions = []struct{ operation, query, command string }{
 	{"advise", "", "advise"},
 	{"place", "name=web&count=5&resources=cpu=1&best_effort=true", "place web --count 5 --resources cpu=1 --best-effort"},
 	{"pipelines", "", "pipelines"},
-	{"estimate", "pipeline=embed-documents", "estimate embed-documents"},
+	{"estimate", "pipeline=user0/step-a", "estimate user0/step-a"},
 }
 
 // BenchmarkEverything asks each question through each interface, on the demonstration's fleet of
